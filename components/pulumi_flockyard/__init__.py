@@ -1,0 +1,1 @@
+"""Pulumi components that let an HTCondor pool borrow machines."""

@@ -1,0 +1,1 @@
+"""Jinja templates of HTCondor configuration, shipped as flockyard.condor_config."""

@@ -1,0 +1,1 @@
+"""The starting environments, shipped as flockyard.environments for the lab and init."""

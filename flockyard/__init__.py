@@ -1,0 +1,1 @@
+"""Lets an HTCondor pool borrow machines."""

@@ -1,0 +1,1 @@
+"""The real Pulumi engine, run with no plugin download and no account."""

@@ -1,0 +1,1 @@
+"""Turns an environment into HTCondor configuration, boot scripts and join kits."""

@@ -1,0 +1,1 @@
+"""What an administrator writes, as typed values."""

@@ -1,0 +1,1 @@
+"""Boot scripts and join kits, shipped as flockyard.node."""

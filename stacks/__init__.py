@@ -1,0 +1,1 @@
+"""The Pulumi program, shipped as flockyard.stacks for the lab and init."""
