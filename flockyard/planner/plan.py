@@ -1,0 +1,45 @@
+"""The plan: what to launch and remove, and why jobs wait. A public JSON form (docs/planner.md)."""
+
+from typing import Literal
+
+from flockyard.planner.snapshot import Form
+
+Reason = Literal[
+    "no-match",
+    "unavailable",
+    "group-full",
+    "budget",
+    "burst-after",
+    "concurrency-limit",
+    "stalled",
+]
+
+
+class Waiting(Form):
+    """Jobs of one row of the snapshot for which there will be no room."""
+
+    job: int
+    count: int
+    reason: Reason
+    detail: str | None = None
+
+
+class Placement(Form):
+    """So many new nodes of a group, each with room for these jobs (row: count)."""
+
+    group: str
+    nodes: int
+    jobs: dict[int, int]
+
+
+class Plan(Form):
+    version: Literal[1] = 1
+    launch: dict[str, int] = {}
+    drain: list[str] = []
+    terminate: list[str] = []
+    waiting: list[Waiting] = []
+    placement: list[Placement] = []
+    # Node id: the jobs (row: count) that a ready or booting node has room for.
+    expected: dict[str, dict[int, int]] = {}
+    # Faults in the snapshot that the planner worked around, such as an unreadable machine ad.
+    warnings: list[str] = []
