@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from flockyard.planner.snapshot import Form
 
 Reason = Literal[
@@ -34,12 +36,12 @@ class Placement(Form):
 
 class Plan(Form):
     version: Literal[1] = 1
-    launch: dict[str, int] = {}
-    drain: list[str] = []
-    terminate: list[str] = []
-    waiting: list[Waiting] = []
-    placement: list[Placement] = []
+    launch: dict[str, int] = Field(default_factory=dict)
+    drain: list[str] = Field(default_factory=list)
+    terminate: list[str] = Field(default_factory=list)
+    waiting: list[Waiting] = Field(default_factory=list)
+    placement: list[Placement] = Field(default_factory=list)
     # Node id: the jobs (row: count) that a ready or booting node has room for.
-    expected: dict[str, dict[int, int]] = {}
+    expected: dict[str, dict[int, int]] = Field(default_factory=dict)
     # Faults in the snapshot that the planner worked around, such as an unreadable machine ad.
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
