@@ -1,0 +1,30 @@
+"""What a deployment tells its autoscaler, as one object in the pool's bucket."""
+
+from flockyard.spec.pool import PoolSpec
+from flockyard.spec.settings import Budget, Limit
+from flockyard.spec.values import Market, Model, Version
+
+
+class ManagedGroup(Model):
+    name: str
+    workers: str
+    instance_type: str
+    market: Market
+    price_per_hour: float
+    idle_seconds: int
+    boot_seconds: int
+    machine: str
+    """The predicted ClassAd of an empty machine."""
+
+
+class Manifest(Model):
+    version: Version
+    pool: PoolSpec
+    collector_private: str
+    """The collector's address from inside the VPC."""
+    collector_public: str
+    """The collector's address from a home."""
+    groups: tuple[ManagedGroup, ...]
+    limits: dict[str, Limit]
+    """By the name of the workers, whose groups share it."""
+    budget: Budget = Budget()

@@ -1,0 +1,43 @@
+"""The names by which a pool's parts find each other. Deployed pools depend on every one."""
+
+PORT = 9618
+MANIFEST_KEY = "manifest.json"
+BUNDLES_PREFIX = "bundles/"
+LOGS_PREFIX = "logs/"
+AUTOSCALER_PREFIX = "autoscaler/"
+METRICS_NAMESPACE = "Flockyard"
+
+
+def function(pool: str) -> str:
+    return f"flockyard-{pool}"
+
+
+def bucket(pool: str, account: str, region: str) -> str:
+    return f"flockyard-{pool}-{account}-{region}"
+
+
+def group(workers: str, instance_type: str, market: str) -> str:
+    return f"{workers}-{instance_type}-{market}"
+
+
+def auto_scaling_group(pool: str, group: str) -> str:
+    # No name holds an underscore, so two pools cannot collide.
+    return f"flockyard_{pool}_{group}"
+
+
+def log_key(machine: str) -> str:
+    return f"{LOGS_PREFIX}{machine}.log"
+
+
+def secret(pool: str, holder: str) -> str:
+    """The holder is `keys`, `worker`, `autoscaler` or a home's identity."""
+    return f"flockyard/{pool}/{holder}"
+
+
+def home_identity(home: str) -> str:
+    return f"home-{home}"
+
+
+def domain(pool: str) -> str:
+    """The domain of every identity, the issuer of every token, and the cloud's private network."""
+    return f"{pool}.flockyard"

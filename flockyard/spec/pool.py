@@ -1,0 +1,54 @@
+"""What every machine of a pool must agree on, and the groups that workers come in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from flockyard.spec import names
+from flockyard.spec.catalog import InstanceType
+from flockyard.spec.condor_values import Expression
+from flockyard.spec.errors import UserError
+from flockyard.spec.release import HTCondorVersion, WorkersSpec
+from flockyard.spec.settings import Address, Intervals, Layout, LimitName, Share
+from flockyard.spec.values import Market, Model, Name, Seconds
+
+
+class Policy(Model):
+    """Which jobs may burst."""
+
+    burst_after: Seconds = 0
+    burst_constraint: Expression | None = None
+    concurrency_limits: dict[LimitName, Share] = {}
+
+
+class PoolSpec(Model):
+    name: Name
+    htcondor: HTCondorVersion = "25.0"
+    layout: Layout = "outbound"
+    vpn: bool = False
+    own_collector: Address | None = None
+    policy: Policy = Policy()
+    intervals: Intervals = Intervals()
+
+
+@dataclass(frozen=True)
+class Group:
+    """Workers of one instance type in one market."""
+
+    name: str
+    workers: str
+    instance_type: str
+    market: Market
+    size: InstanceType
+    price_per_hour: float
+
+
+def groups_of(name: str, workers: WorkersSpec, catalog: Mapping[str, InstanceType]) -> list[Group]:
+    groups = []
+    for kind in workers.instance_types:
+        for market in workers.markets:
+            price = catalog[kind].price(workers.os, market) if kind in catalog else None
+            if price is None:
+                raise UserError(f"the catalog has no {workers.os} {market} price for {kind}")
+            group = names.group(name, kind, market)
+            groups.append(Group(group, name, kind, market, catalog[kind], price))
+    return groups

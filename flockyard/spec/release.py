@@ -1,0 +1,166 @@
+"""release.yaml: what is promoted from one environment to the next."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationInfo, model_validator
+
+from flockyard.spec.condor_values import AttributeName, AttributeValue, ConfigText, KnobName
+from flockyard.spec.values import (
+    HOST,
+    Distinct,
+    Gibibytes,
+    Line,
+    Lower,
+    Market,
+    Model,
+    Name,
+    OneOrMany,
+    Os,
+    Seconds,
+    TypeName,
+    Version,
+    matching,
+)
+
+LARGEST_SCRIPT = 256 * 1024
+HTCondorVersion = Annotated[
+    str, matching(r"[2-9]\d\.\d{1,2}(\.\d{1,3})?", 'name a series or a version, as "25.0"')
+]
+FileName = Annotated[str, matching(r"\w[\w.-]{0,99}", "use letters, digits, _, . and -")]
+S3Url = Annotated[Line, matching(r"s3://[a-z0-9.-]{3,63}/[^*?$]+", "write s3://BUCKET/KEY")]
+SecretName = Annotated[
+    str, matching(r"(?!flockyard/)[\w/+=.@-]{1,256}", "name a secret outside flockyard/")
+]
+Dependency = Annotated[
+    Line,
+    matching(
+        rf"{HOST}:(6553[0-5]|655[0-2]\d|65[0-4]\d\d|6[0-4]\d{{3}}|[1-5]?\d{{1,4}})"
+        rf'|\\\\{HOST}\\[^\\/:*?"<>|]+',
+        r"write HOST:PORT or \\SERVER\SHARE",
+    ),
+]
+
+
+class Image(Model):
+    name: Annotated[
+        str,
+        matching(r"[\w ()\[\]./'@*-]{3,128}", "give an AMI's name, where * stands for any text"),
+    ]
+    owner: Annotated[
+        str, Lower, matching(r"\d{12}|self|amazon", "give an account id, self or amazon")
+    ] = "self"
+
+
+DEFAULT_IMAGES = {
+    "linux": Image(
+        name="ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20261120",
+        owner="099720109477",
+    ),
+    # AWS withdraws each Windows image after a few months, so no exact name would last.
+    "windows": Image(name="Windows_Server-2022-English-Core-Base-*", owner="amazon"),
+}
+
+
+class Script(Model):
+    """A set-up script. In a file, it is written as its path from the environment's folder."""
+
+    name: FileName
+    text: str = Field(max_length=LARGEST_SCRIPT)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, data: Any, info: ValidationInfo) -> Any:
+        if not isinstance(data, str):
+            return data
+        folder: Path = (info.context or {}).get("folder", Path()).resolve()
+        try:
+            path = (folder / data.strip().replace("\\", "/")).resolve()
+            if not path.is_relative_to(folder):
+                raise ValueError(f"{data} is outside the environment's folder: move it inside")
+            with path.open(encoding="utf-8-sig") as file:
+                return {"name": path.name, "text": file.read(LARGEST_SCRIPT + 1)}
+        except OSError as error:
+            raise ValueError(f"{data}: {error.strerror}: give a path from {folder.name}/") from None
+        except UnicodeDecodeError:
+            raise ValueError(f"{data} is not UTF-8 text: save it as UTF-8") from None
+
+
+class Installer(Model):
+    """Where Windows workers get HTCondor's MSI, if not from its makers."""
+
+    url: Annotated[Line, matching(r"(https|s3)://[^\s*?$]+", "write an https or s3 URL")] | None = (
+        None
+    )
+    sha256: Annotated[str, Lower, matching(r"[0-9a-f]{64}", "give 64 hexadecimal digits")]
+
+
+class WorkersSpec(Model):
+    """One kind of worker, on any of several instance types and markets."""
+
+    os: Os = "linux"
+    instance_types: Annotated[tuple[TypeName, ...], OneOrMany, Distinct] = Field(
+        min_length=1, max_length=40
+    )
+    markets: Annotated[tuple[Market, ...], OneOrMany, Distinct] = Field(
+        default=("on-demand",), min_length=1
+    )
+    image: Image | None = None
+    disk: Gibibytes = Field(default=60, ge=20, le=16384)
+    idle: Seconds | None = Field(default=None, ge=5)
+    boot: Seconds | None = Field(default=None, ge=30)
+    knobs: dict[KnobName, ConfigText] = {}
+    attributes: dict[AttributeName, AttributeValue] = {}
+    resources: dict[AttributeName, Annotated[int, Field(ge=1, le=10**9)]] = {}
+    setup: Annotated[tuple[Script, ...], OneOrMany] = Field(default=(), max_length=20)
+    downloads: dict[FileName, S3Url] = Field(default={}, max_length=20)
+    secrets: dict[FileName, SecretName] = Field(default={}, max_length=20)
+    wait_for: Annotated[tuple[Dependency, ...], OneOrMany, Distinct] = ()
+    installer: Installer | None = None
+
+    @property
+    def idle_seconds(self) -> int:
+        """Longer on Windows, where a machine that is let go takes much longer to get back."""
+        return self.idle or {"linux": 120, "windows": 600}[self.os]
+
+    @property
+    def boot_seconds(self) -> int:
+        return self.boot or {"linux": 600, "windows": 1800}[self.os]
+
+    @property
+    def system_disk(self) -> int:
+        """GiB of the disk that the system, HTCondor and their logs are allowed."""
+        return {"linux": 10, "windows": 30}[self.os]
+
+    @model_validator(mode="after")
+    def _fits_its_system(self) -> Self:
+        if self.disk <= self.system_disk:
+            raise ValueError(f"the system takes {self.system_disk} GiB: raise `disk` above that")
+        if self.installer and self.os != "windows":
+            raise ValueError("`installer` is for Windows workers: remove it")
+        for script in self.setup:
+            if script.name.lower().endswith(".ps1") != (self.os == "windows"):
+                raise ValueError(
+                    f"{self.os} workers cannot run {script.name}: "
+                    "`setup` takes .ps1 scripts on Windows and shell scripts on Linux"
+                )
+        names = [name.lower() for name in (*self.knobs, *self.attributes, *self.resources)]
+        if repeated := {name for name in names if names.count(name) > 1}:
+            raise ValueError(
+                f"{min(repeated)} is in more than one of knobs, attributes and resources: keep one"
+            )
+        return self
+
+
+class CollectorSpec(Model):
+    instance_type: TypeName = "t3.small"
+    image: Image = DEFAULT_IMAGES["linux"]
+    knobs: dict[KnobName, ConfigText] = {}
+
+
+class Release(Model):
+    version: Version
+    htcondor: HTCondorVersion
+    burst_after: Seconds = 0
+    collector: CollectorSpec = CollectorSpec()
+    workers: dict[Name, WorkersSpec] = Field(default={}, max_length=20)

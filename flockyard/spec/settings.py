@@ -1,0 +1,155 @@
+"""settings.yaml: what stays with one environment."""
+
+import ipaddress
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from flockyard.spec.condor_values import Expression
+from flockyard.spec.values import (
+    HOST,
+    Cidr,
+    Distinct,
+    Dollars,
+    Line,
+    Lower,
+    Model,
+    Name,
+    OneOrMany,
+    Region,
+    Seconds,
+    Version,
+    matching,
+)
+
+Layout = Annotated[Literal["outbound", "inbound"], Lower]
+LimitName = Annotated[
+    str, Lower, matching(r"[a-z_]\w{0,63}(\.\w{1,63})?", "use letters, digits, _ and one dot")
+]
+Share = Annotated[int, Field(ge=0, le=10**9)]
+Address = Annotated[str, Lower, matching(rf"{HOST}(:\d{{1,5}})?", "write HOST or HOST:PORT")]
+Email = Annotated[Line, matching(r"[^@\s]+@[^@\s]+\.[^@\s]+", "write an e-mail address")]
+TagKey = Annotated[
+    str,
+    matching(
+        r"(?i)(?!aws:|flockyard:)[\w .:/=+@-]{1,128}",
+        "AWS takes up to 128 letters, digits, spaces and _.:/=+@-; aws: and flockyard: are taken",
+    ),
+]
+TagValue = Annotated[
+    str,
+    matching(
+        r"[\w .:/=+@\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f-]{0,256}",
+        "AWS takes up to 256 letters, digits, spaces and _.:/=+@-",
+    ),
+]
+VpcId = Annotated[str, Lower, matching(r"vpc-[0-9a-f]{8,17}", "give an id, as vpc-0123abcd")]
+SubnetId = Annotated[str, Lower, matching(r"subnet-[0-9a-f]{8,17}", "give a subnet's id")]
+GroupId = Annotated[str, Lower, matching(r"sg-[0-9a-f]{8,17}", "give a security group's id")]
+
+
+class Aws(Model):
+    account: Annotated[str, matching(r"\d{12}", "give the account's 12 digits")]
+    region: Region
+    tags: dict[TagKey, TagValue] = Field(default={}, max_length=40)
+    permissions_boundary: (
+        Annotated[str, matching(r"arn:[\w-]+:iam::\w+:policy/[\w+=,.@/-]+", "give a policy's ARN")]
+        | None
+    ) = None
+
+
+class ExistingVpc(Model):
+    id: VpcId
+    subnets: Annotated[tuple[SubnetId, ...], OneOrMany, Distinct] = Field(min_length=1)
+    collector_subnet: SubnetId | None = None
+    endpoints: bool = True
+
+
+class NetworkSpec(Model):
+    layout: Layout = "outbound"
+    cidr: Cidr = "10.42.0.0/16"
+    zones: int = Field(default=2, ge=1, le=4)
+    vpc: ExistingVpc | None = None
+    vpn: bool = False
+    # An interface takes five security groups, and one is ours.
+    security_groups: Annotated[tuple[GroupId, ...], OneOrMany, Distinct] = Field(
+        default=(), max_length=4
+    )
+
+    @field_validator("cidr")
+    @classmethod
+    def _has_room(cls, cidr: str) -> str:
+        if not 16 <= ipaddress.IPv4Network(cidr).prefixlen <= 24:
+            raise ValueError("a VPC with room for its subnets needs a range from /16 to /24")
+        return cidr
+
+    @model_validator(mode="after")
+    def _can_work(self) -> Self:
+        if self.vpn and not (self.layout == "inbound" and self.vpc):
+            raise ValueError("`vpn` needs `layout: inbound`, and the `vpc` in which the VPN ends")
+        if self.vpc and self.layout == "inbound" and not (self.vpn or self.vpc.collector_subnet):
+            raise ValueError(
+                "homes could not reach a collector in the workers' private subnets: "
+                "name a public one as `vpc.collector_subnet`, or set `vpn: true`"
+            )
+        return self
+
+
+class Home(Model):
+    # A security group takes 60 rules.
+    addresses: Annotated[tuple[Cidr, ...], OneOrMany, Distinct] = Field(min_length=1, max_length=50)
+
+
+class Budget(Model):
+    per_hour: Dollars | None = None
+    per_month: Dollars | None = None
+
+
+class Limit(Model):
+    min: int = Field(default=0, ge=0)
+    max: int = Field(default=10, ge=0, le=10_000)
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"min {self.min} is above max {self.max}: lower min or raise max")
+        return self
+
+
+class Intervals(Model):
+    update: Seconds = Field(default=30, ge=2, le=300)
+    demand: Seconds = Field(default=10, ge=2, le=300)
+    loop: Seconds = Field(default=5, ge=1, le=60)
+    loop_when_empty: Seconds = Field(default=60, ge=1, le=60)
+    backoff: Seconds = Field(default=120, ge=5)
+    silent_schedd: Seconds = Field(default=300, ge=10)
+    dead_man: Seconds = Field(default=1800, ge=30)
+    lost: Seconds = Field(default=6 * 3600, ge=60)
+
+    @model_validator(mode="after")
+    def _leave_slack(self) -> Self:
+        if self.silent_schedd < 3 * self.demand:
+            raise ValueError("raise `silent_schedd` to at least three times `demand`")
+        if self.dead_man < 5 * max(self.update, self.loop, self.loop_when_empty):
+            raise ValueError("raise `dead_man` to at least five times `update` and both loops")
+        return self
+
+
+class Alarms(Model):
+    email: Annotated[tuple[Email, ...], OneOrMany, Distinct] = ()
+
+
+class Settings(Model):
+    version: Version
+    name: Name | None = None
+    aws: Aws
+    network: NetworkSpec = NetworkSpec()
+    own_collector: Address | None = None
+    autoscaler: Annotated[Literal["lambda", "service"], Lower] = "lambda"
+    homes: dict[Name, Home] = {}
+    budget: Budget = Budget()
+    limits: dict[Name, Limit] = {}
+    burst_constraint: Expression | None = None
+    concurrency_limits: dict[LimitName, Share] = {}
+    alarms: Alarms = Alarms()
+    intervals: Intervals = Intervals()
