@@ -62,6 +62,7 @@ def _parsable(text: str) -> str:
 
         try:
             classad2.ExprTree(text)
+            classad2.ExprTree(f"({text})")  # The parser stops at a semicolon, unless in brackets.
         except classad2.ClassAdException:
             raise ValueError(
                 'this is not a ClassAd expression: write one such as Owner == "name"'

@@ -1,0 +1,135 @@
+"""What no single field can show: mistakes between files, and what AWS would refuse later."""
+
+import difflib
+import ipaddress
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from flockyard.spec.catalog import Catalog
+from flockyard.spec.document import Location
+from flockyard.spec.release import DEFAULT_IMAGES, Release, WorkersSpec
+from flockyard.spec.settings import Settings
+
+MOST_GROUPS = 60  # Their names must fit the autoscaler's IAM policy of 10,240 characters.
+MOST_ADDRESSES = 50  # A security group takes 60 rules.
+RUN_CATALOG = "run `flockyard catalog`"
+UNROUTED = tuple(
+    ipaddress.IPv4Network(cidr)
+    for cidr in ("10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    file: str
+    location: Location
+    message: str
+    is_error: bool = True
+
+
+def findings(release: Release, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
+    if catalog.region != settings.aws.region:
+        message = f"the pool is in {settings.aws.region}, so these prices are wrong: {RUN_CATALOG}"
+        yield Finding("catalog", ("region",), message)
+    yield from _collector(release, settings, catalog)
+    for name, workers in release.workers.items():
+        yield from _instance_types(name, workers, catalog)
+        yield from _boot(name, workers)
+    if sum(len(w.instance_types) * len(w.markets) for w in release.workers.values()) > MOST_GROUPS:
+        message = f"more than {MOST_GROUPS} groups (instance types times markets): remove some"
+        yield Finding("release", ("workers",), message)
+    yield from _limits(release, settings, catalog)
+    yield from _homes(settings)
+
+
+@cache
+def _aws_instance_types() -> list[str]:
+    import botocore.session  # Slow to load, and needed only for a type that the catalog lacks.
+
+    shape = botocore.session.get_session().get_service_model("ec2").shape_for("InstanceType")
+    return list(shape.metadata["enum"])
+
+
+def unknown_type(name: str) -> str | None:
+    if name in _aws_instance_types():
+        return None
+    close = difflib.get_close_matches(name, _aws_instance_types(), n=1)
+    guess = f"did you mean {close[0]}? " if close else ""
+    return f"unknown instance type {name}: {guess}If it is new, {RUN_CATALOG}"
+
+
+def _collector(release: Release, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
+    kind = release.collector.instance_type
+    if kind not in catalog.instance_types and (message := unknown_type(kind)):
+        yield Finding("release", ("collector", "instance_type"), message)
+    if not settings.own_collector:
+        return
+    if settings.network.layout != "inbound":
+        message = "workers must dial your collector and schedds: set `network.layout: inbound`"
+        yield Finding("settings", ("own_collector",), message)
+    if settings.autoscaler != "service":
+        message = "a Lambda cannot reach your collector: set `autoscaler: service`"
+        yield Finding("settings", ("own_collector",), message)
+
+
+def _instance_types(name: str, workers: WorkersSpec, catalog: Catalog) -> Iterator[Finding]:
+    arches = set()
+    for index, kind in enumerate(workers.instance_types):
+        location = ("workers", name, "instance_types", index)
+        size = catalog.instance_types.get(kind)
+        if not size:
+            message = unknown_type(kind) or f"{kind} is not in catalog.yaml: {RUN_CATALOG}"
+            yield Finding("release", location, message)
+        elif any(size.price(workers.os, market) is None for market in workers.markets):
+            message = f"catalog.yaml has no {workers.os} price for {kind}: {RUN_CATALOG}"
+            yield Finding("release", location, message)
+        else:
+            arches.add(size.arch)
+    if "arm64" in arches and (len(arches) > 1 or not workers.image):
+        message = "one image cannot boot these: give arm64 types their own workers and `image`"
+        yield Finding("release", ("workers", name, "instance_types"), message)
+
+
+def _boot(name: str, workers: WorkersSpec) -> Iterator[Finding]:
+    if "*" in (workers.image or DEFAULT_IMAGES[workers.os]).name:
+        message = "follows the newest image, so it can change unreviewed: give an exact `name`"
+        yield Finding("release", ("workers", name, "image"), message, is_error=False)
+
+
+def _limits(release: Release, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
+    warm = 0.0
+    for name, limit in settings.limits.items():
+        workers = release.workers.get(name)
+        if not workers:
+            message = f"release.yaml has no such workers: use one of {', '.join(release.workers)}"
+            yield Finding("settings", ("limits", name), message)
+            continue
+        sizes = filter(None, map(catalog.instance_types.get, workers.instance_types))
+        prices = [size.price(workers.os, market) for size in sizes for market in workers.markets]
+        warm += limit.min * min(filter(None, prices), default=0)
+    if settings.budget.per_hour is not None and warm > settings.budget.per_hour:
+        message = f"the warm minimums cost ${warm:.2f} an hour: raise this, or lower their `min`"
+        yield Finding("settings", ("budget", "per_hour"), message)
+    if settings.budget.per_hour is None and settings.budget.per_month is None:
+        message = "none is set, so only `limits` caps the bill: set per_hour or per_month"
+        yield Finding("settings", ("budget",), message, is_error=False)
+    if not settings.alarms.email:
+        message = "nobody hears the alarms: set an address, or subscribe to their topic"
+        yield Finding("settings", ("alarms", "email"), message, is_error=False)
+
+
+def _homes(settings: Settings) -> Iterator[Finding]:
+    if sum(len(home.addresses) for home in settings.homes.values()) > MOST_ADDRESSES:
+        message = f"more than {MOST_ADDRESSES} addresses do not fit a security group: use ranges"
+        yield Finding("settings", ("homes",), message)
+    for name, home in settings.homes.items():
+        for index, cidr in enumerate(home.addresses):
+            location = ("homes", name, "addresses", index)
+            network = ipaddress.IPv4Network(cidr)
+            if network.prefixlen < 8:
+                message = f"{cidr} opens the workers to the world: give the home's own addresses"
+                yield Finding("settings", location, message)
+            elif not settings.network.vpn and any(map(network.subnet_of, UNROUTED)):
+                message = f"AWS never sees the private {cidr}: give the home's public addresses"
+                yield Finding("settings", location, message)

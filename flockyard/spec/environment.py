@@ -1,0 +1,106 @@
+"""An environment: a folder with a release, settings and a catalog."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from flockyard.spec import checks
+from flockyard.spec.catalog import Catalog
+from flockyard.spec.document import read_document
+from flockyard.spec.errors import UserError
+from flockyard.spec.parsing import parse
+from flockyard.spec.pool import Group, Policy, PoolSpec, groups_of
+from flockyard.spec.release import Release
+from flockyard.spec.settings import Limit, Settings
+from flockyard.spec.values import check_name
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    release: Release
+    settings: Settings
+    catalog: Catalog
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def pool(self) -> PoolSpec:
+        settings = self.settings
+        return PoolSpec(
+            name=self.name,
+            htcondor=self.release.htcondor,
+            layout=settings.network.layout,
+            vpn=settings.network.vpn,
+            own_collector=settings.own_collector,
+            policy=Policy(
+                burst_after=self.release.burst_after,
+                burst_constraint=settings.burst_constraint,
+                concurrency_limits=settings.concurrency_limits,
+            ),
+            intervals=settings.intervals,
+        )
+
+    @property
+    def groups(self) -> list[Group]:
+        return [
+            group
+            for name, workers in self.release.workers.items()
+            for group in groups_of(name, workers, self.catalog.instance_types)
+        ]
+
+    def limit(self, workers: str) -> Limit:
+        return self.settings.limits.get(workers, Limit())
+
+
+def find_environment(env: str | Path) -> Path:
+    """The folder of a name under `environments/`, here or above, or of a path."""
+    here = Path.cwd()
+    homes = [Path("environments"), *(parent / "environments" for parent in here.parents)]
+    named = [home / env for home in homes] if str(env) == Path(env).name != ".." else []
+    for folder in (*named, Path(env)):
+        if folder.is_dir():
+            return folder
+    known = sorted(path.parent.name for path in homes[0].glob("*/settings.yaml"))
+    remedy = f"there is {', '.join(known)}" if known else "`flockyard init DIR` makes one"
+    raise UserError(f"{env} is neither a name under environments/ nor a folder: {remedy}")
+
+
+def load_environment(env: str | Path) -> Environment:
+    """Read and check an environment, given its name under `environments/` or its path."""
+    folder = find_environment(env)
+    if not (folder / "catalog.yaml").exists() and (folder / "release.yaml").exists():
+        raise UserError(f"{folder / 'catalog.yaml'}: missing: `flockyard catalog {env}` writes it")
+    documents, models, errors = {}, {}, []
+    for file, model in (("release", Release), ("settings", Settings), ("catalog", Catalog)):
+        try:
+            documents[file] = read_document(folder / f"{file}.yaml")
+            models[file] = parse(model, documents[file])
+        except UserError as error:
+            errors.append(str(error))
+    if errors:
+        raise UserError("\n".join(errors))
+    release, settings, catalog = models.values()
+    assert isinstance(release, Release)
+    assert isinstance(settings, Settings)
+    assert isinstance(catalog, Catalog)
+    warnings: list[str] = []
+    for finding in checks.findings(release, settings, catalog):
+        message = documents[finding.file].describe(finding.location, finding.message)
+        (errors if finding.is_error else warnings).append(message)
+    if errors:
+        raise UserError("\n".join(errors))
+    return Environment(pool_name(folder, settings), release, settings, catalog, tuple(warnings))
+
+
+def load_settings(folder: Path) -> Settings:
+    """The settings alone, so that a pool can be operated while its release is being edited."""
+    return parse(Settings, read_document(folder / "settings.yaml"))
+
+
+def pool_name(folder: Path, settings: Settings) -> str:
+    try:
+        return settings.name or check_name(folder.resolve().name.lower())
+    except ValueError as error:
+        raise UserError(
+            f"{folder / 'settings.yaml'}:1: name: the pool is named after its folder, and "
+            f"{error}; or set `name` here"
+        ) from None
