@@ -1,0 +1,58 @@
+"""The metrics that deserve an alarm. Each has the one dimension `Pool`."""
+
+import math
+from dataclasses import dataclass
+
+from flockyard.spec.settings import Intervals
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """Fields are named and valued as CloudWatch's PutMetricAlarm has them."""
+
+    name: str
+    metric_name: str
+    description: str
+    statistic: str = "Maximum"
+    comparison_operator: str = "GreaterThanOrEqualToThreshold"
+    threshold: float = 1
+    period: int = 60
+    evaluation_periods: int = 1
+    treat_missing_data: str = "notBreaching"
+
+
+def alarms(intervals: Intervals) -> list[Alarm]:
+    return [
+        Alarm(
+            "stopped",
+            "Passes",
+            "The autoscaler has stopped: nothing is launched, and workers leave as they empty. "
+            "Read its log.",
+            statistic="Sum",
+            comparison_operator="LessThanThreshold",
+            # One minute with no pass is only the schedule's jitter; a day is CloudWatch's limit.
+            evaluation_periods=min(max(math.ceil(intervals.dead_man / 60), 2), 1440),
+            treat_missing_data="breaching",
+        ),
+        Alarm(
+            "collector-unreadable",
+            "CollectorUnreadable",
+            "The autoscaler has not read the collector for ten minutes. Run `flockyard status`.",
+            statistic="Minimum",
+            period=300,
+            evaluation_periods=2,
+        ),
+        Alarm(
+            "failed-boots",
+            "GroupsFailingToBoot",
+            "Workers fail to boot, and their group is backed off. Run `flockyard logs`.",
+            period=300,
+        ),
+        Alarm(
+            "budget-spent",
+            "MonthBudgetSpent",
+            "`budget.per_month` is spent: workers finish their jobs and leave, and none is "
+            "launched until next month.",
+            period=300,
+        ),
+    ]
