@@ -22,10 +22,11 @@ class Tool:
     name: str
     version: str
     packages: tuple[str, ...]
+    programs: str = "bin"
 
 
 PULUMI = Tool("pulumi", "3.125.0", ("pulumi-core", "pulumi-sdk-python"))
-AWS_PROVIDER = Tool("terraform-provider-aws", "6.46.0", ("terraform-provider-aws",))
+AWS_PROVIDER = Tool("terraform-provider-aws", "6.46.0", ("terraform-provider-aws",), "plugins")
 POWERSHELL = Tool("powershell", "7.6", ("powershell",))
 
 
@@ -57,7 +58,7 @@ def cached(name: str, build: Callable[[Path], None]) -> Path:
 def install(tool: Tool) -> Path:
     """Return the folder of the tool's programs. Only the first call needs the network."""
     prefix = cached(f"{tool.name}-{tool.version}", lambda path: asyncio.run(_install(tool, path)))
-    return prefix / "bin"
+    return prefix / tool.programs
 
 
 @contextmanager

@@ -1,0 +1,74 @@
+"""Sets Pulumi up to run any project against the lab."""
+
+import os
+import secrets
+import sys
+from importlib import resources
+from importlib.metadata import version
+from pathlib import Path
+
+from flockyard.lab.aws.world import Credentials
+from flockyard.lab.tools import AWS_PROVIDER, PULUMI, cache_folder, install
+
+# The user's own accounts, backends and proxies must not reach a run in the lab.
+_FOREIGN = ("AWS_", "PULUMI_", "TF_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "GRPC_PROXY")
+
+
+def install_tools() -> None:
+    """The only step that needs the network."""
+    install(PULUMI)
+    install(AWS_PROVIDER)
+
+
+def prepare(folder: Path, endpoint: str, credentials: Credentials) -> dict[str, str]:
+    """Keep Pulumi's home and state in `folder`, and return the whole environment for `pulumi`."""
+    install_tools()
+    folder = folder.resolve()
+    (folder / "state").mkdir(parents=True, exist_ok=True)
+    _install_plugin(folder / "home")
+    inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(_FOREIGN)}
+    path = [str(_programs(folder / "bin")), str(Path(sys.executable).parent), os.environ["PATH"]]
+    return {
+        **inherited,
+        **credentials.environment(),
+        "PATH": os.pathsep.join(path),
+        "FLOCKYARD_CACHE": str(cache_folder()),
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        # pulumi-aws takes seconds to compile, and uv installs it without bytecode.
+        "PYTHONDONTWRITEBYTECODE": "",
+        "PYTHONPYCACHEPREFIX": str(cache_folder() / "bytecode"),
+        "CHECKPOINT_DISABLE": "1",
+        "PULUMI_HOME": str(folder / "home"),
+        "PULUMI_BACKEND_URL": (folder / "state").as_uri(),
+        "PULUMI_CONFIG_PASSPHRASE": _passphrase(folder / "passphrase"),
+        "PULUMI_PYTHON_CMD": sys.executable,
+        "PULUMI_SKIP_UPDATE_CHECK": "true",
+        "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+        "PULUMI_IGNORE_AMBIENT_PLUGINS": "true",
+    }
+
+
+def _install_plugin(home: Path) -> None:
+    plugin = home / "plugins" / f"resource-aws-v{version('pulumi-aws')}" / "pulumi-resource-aws"
+    plugin.parent.mkdir(parents=True, exist_ok=True)
+    plugin.write_bytes((resources.files(__package__) / "pulumi-resource-aws.sh").read_bytes())
+    plugin.chmod(0o755)
+
+
+def _programs(folder: Path) -> Path:
+    """Pulumi's programs alone: their own folder also holds a Python, which must not hide ours."""
+    folder.mkdir(exist_ok=True)
+    for program in install(PULUMI).glob("pulumi*"):
+        (folder / program.name).unlink(missing_ok=True)
+        (folder / program.name).symlink_to(program)
+    return folder
+
+
+def _passphrase(file: Path) -> str:
+    if not file.exists():
+        file.touch(0o600)
+        file.write_text(secrets.token_hex(16))
+    return file.read_text()

@@ -1,0 +1,133 @@
+"""Pulumi's resource provider interface, answered by terraform-provider-aws."""
+
+import json
+import os
+from importlib.metadata import version
+from typing import Any
+
+from google.protobuf import empty_pb2, json_format, struct_pb2
+from pulumi.runtime import proto
+
+from flockyard.lab.engine import naming
+from flockyard.lab.engine.kinds import Kinds
+from flockyard.lab.engine.resources import Properties, Resource, stored_state
+from flockyard.lab.engine.terraform import State, Terraform, pack, unpack
+from flockyard.lab.engine.values import to_pulumi, to_terraform
+
+_ENGINE_SETTINGS = ("version", "pluginDownloadURL")
+
+
+class Provider:
+    """Each public method is the RPC of its name. Configure comes before any about a resource."""
+
+    _terraform: Terraform
+    _kinds: Kinds
+
+    def close(self) -> None:
+        if hasattr(self, "_terraform"):
+            self._terraform.stop()
+
+    def GetPluginInfo(self, _request: Any) -> Any:
+        return proto.PluginInfo(version=version("pulumi-aws"))
+
+    def Configure(self, request: Any) -> Any:
+        self._terraform = Terraform()
+        self._kinds = Kinds(self._terraform)
+        given = {k: _decoded(v) for k, v in _plain(request.args).items()}
+        settings = {key: value for key, value in given.items() if key not in _ENGINE_SETTINGS}
+        endpoint = os.environ["AWS_ENDPOINT_URL"]
+        # S3 Control puts the account before the host name, which only a proxy can reach. The
+        # proxy also keeps in the lab whatever ignores the endpoint.
+        settings |= {"httpProxy": endpoint, "httpsProxy": endpoint, "noProxy": ""}
+        settings |= {"s3UsePathStyle": True, "skipMetadataApiCheck": True, "maxRetries": 2}
+        self._terraform.call("Configure", config=pack(to_terraform(settings, self._kinds.provider)))
+        return proto.ConfigureResponse(supportsPreview=True)
+
+    def Invoke(self, request: Any) -> Any:
+        kind = self._kinds[request.tok]
+        config = pack(to_terraform(_plain(request.args), kind.shape))
+        answer = self._terraform.call("ReadDataSource", type_name=kind.type_name, config=config)
+        result = to_pulumi(unpack(answer.state), kind.shape)
+        return proto.InvokeResponse(**{"return": _struct(result)})
+
+    def Check(self, request: Any) -> Any:
+        resource, name = self._resource(request), request.urn.split("::", 3)[3]
+        inputs = naming.with_name(
+            resource.kind, name, _plain(request.news), _plain(request.olds), request.randomSeed
+        )
+        resource.validate(inputs)
+        return proto.CheckResponse(inputs=_struct(inputs))
+
+    def Diff(self, request: Any) -> Any:
+        resource, inputs = self._resource(request), _plain(request.news)
+        plan = resource.plan(stored_state(_plain(request.olds)), inputs, request.ignoreChanges)
+        changes = resource.changes(plan)
+        if not changes:
+            return proto.DiffResponse(changes="DIFF_NONE")
+        # What is merely computed anew is no cause, unless there is no other.
+        settable = {field.name for field in resource.kind.shape.fields.values() if field.settable}
+        changes = [path for path in changes if path[0] in settable] or changes
+        replaces = sorted({path[0] for path in changes}.intersection(plan.replacing))
+        return proto.DiffResponse(
+            changes="DIFF_SOME",
+            diffs=sorted({path[0] for path in changes}),
+            replaces=replaces,
+            deleteBeforeReplace=bool(replaces) and naming.has_own_name(resource.kind, inputs),
+            detailedDiff={
+                _path(path): {"kind": "UPDATE_REPLACE" if path[0] in replaces else "UPDATE"}
+                for path in changes
+            },
+            hasDetailedDiff=True,
+        )
+
+    def Create(self, request: Any) -> Any:
+        resource, inputs = self._resource(request), _plain(request.properties)
+        plan = resource.plan(State(), inputs)
+        state = plan.planned if request.preview else resource.apply(plan, inputs)
+        return proto.CreateResponse(
+            id="" if request.preview else state.value["id"],
+            properties=_struct(resource.outputs(state, inputs)),
+        )
+
+    def Update(self, request: Any) -> Any:
+        resource, inputs = self._resource(request), _plain(request.news)
+        plan = resource.plan(stored_state(_plain(request.olds)), inputs, request.ignoreChanges)
+        state = plan.planned if request.preview else resource.apply(plan, inputs)
+        return proto.UpdateResponse(properties=_struct(resource.outputs(state, inputs)))
+
+    def Read(self, request: Any) -> Any:
+        resource, inputs = self._resource(request), _plain(request.inputs)
+        state = resource.read(stored_state(_plain(request.properties)), request.id)
+        if state.value is None:
+            return proto.ReadResponse()
+        outputs = _struct(resource.outputs(state, inputs))
+        return proto.ReadResponse(id=request.id, properties=outputs, inputs=request.inputs)
+
+    def Delete(self, request: Any) -> Any:
+        self._resource(request).delete(stored_state(_plain(request.properties)))
+        return empty_pb2.Empty()
+
+    def _resource(self, request: Any) -> Resource:
+        token = request.urn.split("::")[2].rpartition("$")[2]
+        return Resource(self._terraform, self._kinds[token])
+
+
+def _plain(struct: Any) -> Properties:
+    return dict(json_format.MessageToDict(struct))
+
+
+def _struct(properties: Properties) -> Any:
+    return json_format.ParseDict(properties, struct_pb2.Struct())
+
+
+def _decoded(setting: Any) -> Any:
+    """A provider's lists and objects arrive as JSON."""
+    return (
+        json.loads(setting) if isinstance(setting, str) and setting[:1] in ("[", "{") else setting
+    )
+
+
+def _path(path: tuple[str, ...]) -> str:
+    return path[0] + "".join(
+        f".{key}" if key.isidentifier() else f"[{json.dumps(key)}]" for key in path[1:]
+    )

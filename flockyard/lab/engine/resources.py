@@ -1,0 +1,113 @@
+"""One resource's life, as calls to the Terraform provider."""
+
+import base64
+from collections.abc import Collection, Iterator
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import msgpack
+
+from flockyard.lab.engine import assets
+from flockyard.lab.engine.kinds import Kind
+from flockyard.lab.engine.terraform import State, Terraform, pack
+from flockyard.lab.engine.values import propose, to_pulumi, to_terraform
+
+Properties = dict[str, Any]
+
+_STATE = "__terraform"
+_STATE_VERSION = 1
+_SECRET = "1b47061264138c4ac30d75fd1eb44270"
+
+
+def stored_state(outputs: Properties) -> State:
+    if _STATE not in outputs:
+        return State()
+    _version, *parts = msgpack.unpackb(base64.b64decode(outputs[_STATE]))
+    return State(*parts)
+
+
+@dataclass(frozen=True)
+class Plan:
+    prior: State
+    planned: State
+    config: Any
+    replacing: Collection[str] = ()  # the Pulumi properties whose change forces a new resource
+
+
+@dataclass(frozen=True)
+class Resource:
+    terraform: Terraform
+    kind: Kind
+
+    def validate(self, inputs: Properties) -> None:
+        self._call("ValidateResourceTypeConfig", config=pack(to_terraform(inputs, self.kind.shape)))
+
+    def plan(self, prior: State, inputs: Properties, ignored: Collection[str] = ()) -> Plan:
+        shape = self.kind.shape
+        config = to_terraform(inputs, shape)
+        # The engine has put back the old inputs, but a refresh may have found other values since.
+        for key, field in shape.fields.items():
+            if field.name in ignored and field.name in inputs and not field.block:
+                config[key] = prior.value[key]
+        answer = self._call(
+            "PlanResourceChange",
+            prior=pack(prior.value),
+            proposed=pack(propose(prior.value, config, shape)),
+            config=pack(config),
+            private=prior.private,
+            identity=prior.identity,
+        )
+        forced = {shape.fields[path.steps[0].attribute].name for path in answer.requires_replace}
+        return Plan(prior, State.of(answer), config, forced)
+
+    def changes(self, plan: Plan) -> list[tuple[str, ...]]:
+        """The paths of the properties that the plan would change."""
+        old, new = (to_pulumi(each.value, self.kind.shape) for each in (plan.prior, plan.planned))
+        return list(_differences(old, new, ()))
+
+    def apply(self, plan: Plan, inputs: Properties) -> State:
+        for asset in filter(assets.is_asset, inputs.values()):
+            assets.write(asset)
+        answer = self._call(
+            "ApplyResourceChange",
+            prior=pack(plan.prior.value),
+            planned=pack(plan.planned.value),
+            config=pack(plan.config),
+            private=plan.planned.private,
+            identity=plan.planned.identity,
+        )
+        return State.of(answer)
+
+    def delete(self, prior: State) -> None:
+        self.apply(Plan(prior, State(None, prior.private), None), {})
+
+    def read(self, prior: State, resource_id: str) -> State:
+        if prior.value is None:
+            prior = State.of(self._call("ImportResourceState", id=resource_id).found[0])
+        answer = self._call(
+            "ReadResource", state=pack(prior.value), private=prior.private, identity=prior.identity
+        )
+        return State.of(answer)
+
+    def outputs(self, state: State, inputs: Properties) -> Properties:
+        stored = base64.b64encode(msgpack.packb([_STATE_VERSION, *astuple(state)])).decode()
+        return {
+            **to_pulumi(state.value, self.kind.shape),
+            **{name: value for name, value in inputs.items() if assets.is_asset(value)},
+            _STATE: {assets.SIGNATURE: _SECRET, "value": stored},
+        }
+
+    def _call(self, method: str, **fields: Any) -> Any:
+        return self.terraform.call(method, type_name=self.kind.type_name, **fields)
+
+
+def _differences(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys()):
+            yield from _differences(old.get(key), new.get(key), (*path, key))
+    elif old != new and not (old in _EMPTY and new in _EMPTY):
+        yield path
+
+
+# Most resources do not tell an absent value from an empty one.
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
