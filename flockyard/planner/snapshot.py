@@ -11,7 +11,7 @@ from flockyard.spec.errors import UserError
 MAX_BYTES = 128 * 2**20
 MAX_GROUPS = 1_000
 MAX_NODES = 100_000
-MAX_JOB_ROWS = 200_000
+MAX_JOB_ROWS = 100_000
 
 Name = Annotated[str, Field(min_length=1, max_length=256)]
 Count = Annotated[int, Field(ge=0, le=10**9)]

@@ -1,0 +1,121 @@
+"""Turns the text of ads into ClassAds, and says which are safe to evaluate in this process."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import classad2
+import htcondor2  # noqa: F401  Until this is imported, classad2 does not match as a pool does.
+
+ClassAd = Any  # The bindings have no types.
+
+MAX_AD_CHARACTERS = 128 * 1024
+TOO_LONG = f"is longer than {MAX_AD_CHARACTERS:,} characters"
+STANDARD_RESOURCES = ("cpus", "memory", "disk", "gpus")
+
+# The part of a worker's START that enforces `burst_after`. The planner applies that rule from
+# `waited_seconds`, since an ad that stands for many jobs has no one time of submission.
+WAITED = "FlockyardWaited"
+
+# What the bindings raise for text that they cannot read and expressions that they cannot evaluate.
+AD_ERRORS = (classad2.ClassAdException, ValueError, OverflowError)
+
+_PLAIN_CHARACTERS = 4096
+_PLAIN_STEPS = 20_000
+_PLAIN_FUNCTIONS = {"ifthenelse", "isundefined", "max", "min", "stringlistmember", "time"}
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_CALL = re.compile(r"\b(\w+)\s*\(")
+_NAME = re.compile(r"\b[a-z_][\w.]*")
+_HIDING = re.compile(r"""['"\[]|/[/*]""")
+_RUNS_JOB_TEXT = re.compile(r"(regexp\w*|replace\w*|eval)\s*\(")
+_CHANGING = re.compile(r"currenttime|time\s*\(|random\s*\(")
+
+
+class BadAd(Exception):
+    """An ad that cannot be used. The message completes "The ad ..."."""
+
+
+def parse(text: str) -> ClassAd:
+    """Read an ad in brackets, or in the form of `condor_q -long`."""
+    if len(text) > MAX_AD_CHARACTERS:
+        raise BadAd(TOO_LONG)
+    try:
+        return classad2.ClassAd(text) if text.lstrip().startswith("[") else _parse_lines(text)
+    except AD_ERRORS:
+        raise BadAd("is not a valid ClassAd") from None
+
+
+def _parse_lines(text: str) -> ClassAd:
+    # Given a whole ad, the library drops the lines after a bad one without a word.
+    ad = classad2.ClassAd()
+    for line in filter(str.strip, text.split("\n")):
+        one = classad2.parseNext(line.strip() + "\n", classad2.ParserType.Old)
+        if not one:
+            raise BadAd(f"has a line that is not `name = expression`: {line.strip()[:60]}")
+        for name in one:
+            ad[name] = one.lookup(name)
+    return ad
+
+
+def is_plain(job: str) -> bool:
+    """Whether a job's text shows at a glance that it is cheap to evaluate.
+
+    An evaluation passes through each attribute at most once on any path, so the product of their
+    numbers of references bounds its steps. A no costs only a trip to the sandbox.
+    """
+    if len(job) > _PLAIN_CHARACTERS or not job.lstrip().startswith("["):
+        return False
+    code = _STRING.sub("", job).lower().lstrip()[1:]
+    if _HIDING.search(code) or not _PLAIN_FUNCTIONS.issuperset(_CALL.findall(code)):
+        return False
+    references = (len(_NAME.findall(attribute)) - 1 for attribute in code.split(";"))
+    return math.prod(max(1, count) for count in references) <= _PLAIN_STEPS
+
+
+def changes_with_time(text: str) -> bool:
+    return _CHANGING.search(text.lower()) is not None
+
+
+def number(value: object) -> float | None:
+    """A usable amount. `Undefined` and `Error` are integers to Python, hence the exact types."""
+    if isinstance(value, int | float) and type(value) in (int, float) and 0 <= value < math.inf:
+        return value
+    return None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Machine:
+    """The ad of an empty machine, or of a slot with what it has free."""
+
+    text: str
+    resources: dict[str, float]
+    plain: bool
+    timed: bool
+
+
+@lru_cache(maxsize=256)  # A parsed ad is several times the size of its text, so few are kept.
+def machine_ad(text: str) -> ClassAd:
+    ad = parse(text)
+    if WAITED in ad:
+        ad[WAITED] = True
+    return ad
+
+
+def read_machine(text: str) -> Machine:
+    ad = machine_ad(text)
+    try:
+        listed = ad.get("MachineResources")
+        custom = listed.lower().replace(",", " ").split() if isinstance(listed, str) else []
+        names = [name for name in (*STANDARD_RESOURCES, *custom) if name != "swap"]
+        resources = {name: _amount(ad, name) for name in names}
+    except AD_ERRORS:
+        raise BadAd("has resources that cannot be evaluated") from None
+    timed = changes_with_time(text) and changes_with_time(repr(ad))
+    return Machine(text, resources, not _RUNS_JOB_TEXT.search(text.lower()), timed)
+
+
+def _amount(ad: ClassAd, name: str) -> float:
+    value = ad.get(name)
+    return number(ad.eval(name) if isinstance(value, classad2.ExprTree) else value) or 0

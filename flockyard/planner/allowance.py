@@ -1,0 +1,72 @@
+"""How many more machines each group may have, under its maximum, a shared one and the budget."""
+
+import copy
+import math
+from collections import Counter
+from typing import Self
+
+from flockyard.planner.plan import Reason
+from flockyard.planner.snapshot import Snapshot
+
+_ROUNDING = 5e-10  # Sums of prices are not exact.
+
+
+class Allowance:
+    """Every node counts until its back end stops listing it, even one about to be terminated."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.groups = snapshot.groups
+        self._limits = snapshot.limits
+        self._budget = snapshot.budget_per_hour
+        self._nodes = [0] * len(self.groups)
+        self._shared: Counter[str | None] = Counter()
+        self._spent = 0.0
+        counts = Counter(node.group for node in snapshot.nodes)
+        for index, group in enumerate(self.groups):
+            self.spend(index, counts[group.name])
+
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other._nodes, other._shared = list(self._nodes), self._shared.copy()
+        return other
+
+    def spend(self, index: int, nodes: int) -> None:
+        group = self.groups[index]
+        self._nodes[index] += nodes
+        self._shared[group.workers] += nodes
+        self._spent += nodes * group.price_per_hour
+
+    def nodes(self, index: int) -> int:
+        group = self.groups[index]
+        if not group.available or group.retiring:
+            return 0
+        own = group.max - self._nodes[index]
+        return max(0, int(min(own, self.shared_room(index), self._affordable(index))))
+
+    def shared_room(self, index: int) -> float:
+        workers = self.groups[index].workers
+        return math.inf if workers is None else self._limits[workers].max - self._shared[workers]
+
+    def _affordable(self, index: int) -> float:
+        price = self.groups[index].price_per_hour
+        if self._budget is None or not price:
+            return math.inf
+        return max(0, (self._budget - self._spent + _ROUNDING) / price)
+
+    def obstacle(self, index: int) -> tuple[Reason, str]:
+        """Why a group may have no more nodes."""
+        group = self.groups[index]
+        if group.retiring:
+            return "unavailable", f"{group.name} is being retired."
+        if not group.available:
+            why = (group.why_unavailable or "it is backed off").rstrip(".")
+            return "unavailable", f"{group.name} is unavailable: {why}."
+        if self._nodes[index] >= group.max:
+            return "group-full", f"{group.name} is at its maximum of {group.max}."
+        if group.workers and self.shared_room(index) <= 0:
+            most = self._limits[group.workers].max
+            return "group-full", f"The workers {group.workers} are at their maximum of {most}."
+        return "budget", (
+            f"Another {group.name} at ${group.price_per_hour:g} an hour would pass the budget:"
+            f" ${self._spent:g} of ${self._budget:g} is taken."
+        )

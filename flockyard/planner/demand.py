@@ -1,0 +1,114 @@
+"""Which of the idle jobs count: those that may burst, within their concurrency limits."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from flockyard.planner.allowance import Allowance
+from flockyard.planner.backlog import Backlog
+from flockyard.planner.market import Market, Quote
+from flockyard.planner.matcher import Matcher, Shape
+from flockyard.planner.matching import Amounts
+from flockyard.planner.plan import Reason, Waiting
+from flockyard.planner.snapshot import Job, Snapshot
+
+Why = tuple[Reason, str]
+
+_NEAREST_FIRST: tuple[Reason, ...] = ("budget", "group-full", "unavailable")
+
+
+class Concurrency:
+    """What is still free of each concurrency limit."""
+
+    def __init__(self, free: dict[str, float]) -> None:
+        self._free = {name.lower(): amount for name, amount in free.items()}
+
+    def admit(self, limits: Amounts, count: int) -> tuple[int, str]:
+        """How many jobs the limits let through, and why no more."""
+        weights: dict[str, float] = {}
+        for name, weight in limits:
+            declared = name if name in self._free else name.partition(".")[0]
+            if declared not in self._free:
+                return 0, f"The concurrency limit {name[:100]} is not declared for this pool."
+            weights[declared] = weights.get(declared, 0) + weight
+        fits = {name: max(0, self._free[name] / weight + 1e-9) for name, weight in weights.items()}
+        tightest = min(fits, key=fits.__getitem__)
+        count = int(min(count, fits[tightest]))
+        for name, weight in weights.items():
+            self._free[name] -= weight * count
+        return count, f"The concurrency limit {tightest} is used up."
+
+
+@dataclass(frozen=True)
+class Demand:
+    shapes: list[Shape]
+    quotes: list[Quote]
+    backlog: Backlog
+    held_back: list[Waiting]
+
+    def waiting(self, allowance: Allowance) -> list[Waiting]:
+        """Every job without a place, once the allowance is spent."""
+        rows = [*self.held_back, *self._left_over(allowance)]
+        return sorted(rows, key=lambda waiting: waiting.job)
+
+    def _left_over(self, allowance: Allowance) -> Iterator[Waiting]:
+        known: dict[tuple[int, ...], Why] = {}
+        for row, count in enumerate(self.backlog.left):
+            if not count:
+                continue
+            quote = self.quotes[row]
+            groups = quote.buys
+            if groups and groups not in known:
+                obstacles = map(allowance.obstacle, groups)
+                known[groups] = min(obstacles, key=lambda why: _NEAREST_FIRST.index(why[0]))
+            reason, detail = known[groups] if groups else ("no-match", quote.no_match)
+            yield Waiting(job=row, count=count, reason=reason, detail=detail)
+
+
+def read_demand(
+    snapshot: Snapshot, matcher: Matcher, market: Market, allowance: Allowance
+) -> Demand:
+    shapes = [matcher.shape(job.ad) for job in snapshot.jobs]
+    quotes = [market.quote(shape) for shape in shapes]
+    counts = [job.count for job in snapshot.jobs]
+    held_back = []
+    for row, (job, quote) in enumerate(zip(snapshot.jobs, quotes, strict=True)):
+        if job.count and (why := _why_not(job, quote, snapshot.burst_after_seconds)):
+            held_back.append(Waiting(job=row, count=job.count, reason=why[0], detail=why[1]))
+            counts[row] = 0
+    if snapshot.concurrency_limits is not None:
+        concurrency = Concurrency(snapshot.concurrency_limits)
+        limited = [row for row, quote in enumerate(quotes) if quote.limits and counts[row]]
+        for row in sorted(limited, key=lambda r: _turn(snapshot.jobs[r], quotes[r], allowance)):
+            admitted, detail = concurrency.admit(quotes[row].limits, counts[row])
+            if over := counts[row] - admitted:
+                reason, detail = _unless_no_match(quotes[row], ("concurrency-limit", detail))
+                held_back.append(Waiting(job=row, count=over, reason=reason, detail=detail))
+            counts[row] = admitted
+    items = [(row, need) for row, quote in enumerate(quotes) if counts[row] for need in quote.needs]
+    backlog = Backlog(items, counts, [need.worth for _, need in items])
+    return Demand(shapes, quotes, backlog, held_back)
+
+
+def _why_not(job: Job, quote: Quote, burst_after: float) -> Why | None:
+    if not quote.needs:
+        return "no-match", quote.no_match or ""
+    if job.stalled:
+        detail = "Machines bought for jobs like this stayed idle, so it buys no more for now."
+        return _unless_no_match(quote, ("stalled", detail))
+    if job.waited_seconds is not None and job.waited_seconds < burst_after:
+        detail = (
+            f"It waits {math.ceil(burst_after - job.waited_seconds)} s more for a home machine."
+        )
+        return _unless_no_match(quote, ("burst-after", detail))
+    return None
+
+
+def _unless_no_match(quote: Quote, why: Why) -> Why:
+    """A job that no group would take should be told so, and not to be patient."""
+    return ("no-match", quote.no_match) if quote.no_match else why
+
+
+def _turn(job: Job, quote: Quote, allowance: Allowance) -> tuple[bool, bool, float]:
+    """A limit goes first to the jobs that can use it, and then to those that waited longest."""
+    return not quote.buys, not any(map(allowance.nodes, quote.buys)), -(job.waited_seconds or 0)

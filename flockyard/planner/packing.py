@@ -1,0 +1,138 @@
+"""Chooses the cheapest mix of new machines for a backlog.
+
+A round takes the most valuable job left, fills a machine of each likely group around it, and buys
+the one with most worth for its price, as often as the jobs allow. Between rounds, jobs that ended
+up on poorly filled machines gain worth, so the next round serves them earlier and better. This
+is known as sequential value correction. The best round wins.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from flockyard.planner.allowance import Allowance
+from flockyard.planner.backlog import Backlog, Load
+from flockyard.planner.market import GPUS, Market
+
+# The effort is counted in machines filled, not in time, so a snapshot always gives the same plan.
+_FILLS = 10_000
+_MOST_ROUNDS = 30
+_FEWEST_GROUPS = 3
+_CORRECTION = 0.5
+# Added to each price under a shared maximum, as multiples of the highest price.
+_SURCHARGES = (0.25, 100.0)
+
+
+class Purchase(NamedTuple):
+    group: int
+    nodes: int
+    load: Load
+
+
+@dataclass(frozen=True)
+class _Round:
+    purchases: list[Purchase]
+    left: list[int]
+    surcharge: float
+    crowded: bool  # Jobs were left over because a shared maximum was reached.
+    merit: tuple[float, float]  # The worth of the jobs left over, then the cost. Lower is better.
+
+
+def pack(backlog: Backlog, market: Market, allowance: Allowance) -> list[Purchase]:
+    """Changes none of its arguments."""
+    groups = range(len(market.sizes))
+    if not any(backlog.alive & backlog.buying[g] and allowance.nodes(g) for g in groups):
+        return []
+    packer = _Packer(backlog, market, allowance)
+    best = packer.run(backlog.copy(), surcharge=0)
+    rounds = min(_MOST_ROUNDS, 2 * (len(packer.worths) - 1), _FILLS // packer.fills)
+    if best.crowded:  # Nodes are what is scarce then, and small ones would waste the maximum.
+        others = [packer.run(backlog.copy(), surcharge) for surcharge in _SURCHARGES]
+        best = min(best, *others, key=lambda result: result.merit)
+    last = best
+    for _ in range(rounds):
+        last = packer.run(packer.corrected(last), last.surcharge)
+        best = min(best, last, key=lambda result: result.merit)
+    return best.purchases
+
+
+class _Packer:
+    def __init__(self, backlog: Backlog, market: Market, allowance: Allowance) -> None:
+        self._market, self._allowance = market, allowance
+        self._counts = backlog.left
+        self._items = [(row, need) for row, need in backlog.items if backlog.left[row]]
+        self._true_worths = {row: need.worth for row, need in self._items}
+        self.worths = dict(self._true_worths)
+        self._width = max(_FEWEST_GROUPS, _FILLS // 2 // len(self._items))
+        self.fills = 0
+
+    def run(self, backlog: Backlog, surcharge: float) -> _Round:
+        allowance, market = self._allowance.copy(), self._market
+        extra = surcharge * max(market.costs)
+        costs = {
+            index: market.costs[index] + (extra if group.workers else 0)
+            for index, group in enumerate(allowance.groups)
+            if allowance.nodes(index)
+        }
+        purchases = []
+        while seeds := self._seeds(backlog, costs):
+            open_groups = len(costs)
+            while len(costs) == open_groups and (seeds := seeds & backlog.alive):
+                group, load = self._best(backlog, seeds.bit_length() - 1, costs, bool(surcharge))
+                nodes = min(backlog.repeats(load), allowance.nodes(group))
+                if nodes:
+                    purchases.append(Purchase(group, nodes, load))
+                    backlog.remove(load, nodes)
+                    allowance.spend(group, nodes)
+                else:
+                    costs = {g: cost for g, cost in costs.items() if allowance.nodes(g)}
+        unserved = sum(backlog.left[row] * worth for row, worth in self._true_worths.items())
+        cost = sum(market.costs[group] * nodes for group, nodes, _ in purchases)
+        crowded = any(
+            backlog.alive & backlog.buying[group] and allowance.shared_room(group) <= 0
+            for group, _, _ in purchases
+        )
+        merit = (round(unserved, 9), round(cost, 9))
+        return _Round(purchases, backlog.left, surcharge, crowded, merit)
+
+    def _seeds(self, backlog: Backlog, costs: dict[int, float]) -> int:
+        """The jobs that can buy a machine; GPU jobs first, since others may use what they leave."""
+        with_gpus = without = 0
+        for group in costs:
+            if self._market.sizes[group][GPUS]:
+                with_gpus |= backlog.buying[group]
+            else:
+                without |= backlog.buying[group]
+        return with_gpus & backlog.alive or without & backlog.alive
+
+    def _best(
+        self, backlog: Backlog, seed: int, costs: dict[int, float], every_size: bool
+    ) -> tuple[int, Load]:
+        """Of equally good machines the first wins, which suits more jobs like the seed best."""
+        best: tuple[float, int, Load] = (-1, -1, {})
+        groups = (group for group in backlog.items[seed][1].buys if group in costs)
+        for group in islice(groups, None if every_size else self._width):
+            room = list(self._market.sizes[group])
+            load: Load = {}
+            worth = backlog.fill(room, 1 << seed, load, most=1)
+            worth += backlog.fill(room, backlog.buying[group], load)
+            if self._market.sizes[group][GPUS]:
+                worth += backlog.fill(room, backlog.matching[group], load)
+            self.fills += 1
+            if worth / costs[group] > best[0] * (1 + 1e-9):
+                best = (worth / costs[group], group, load)
+        return best[1:]
+
+    def corrected(self, last: _Round) -> Backlog:
+        """Move each job's worth toward what it really paid in the last round."""
+        paid: defaultdict[int, float] = defaultdict(float)
+        for group, nodes, load in last.purchases:
+            worth = sum(self.worths[row] * count for row, count in load.items())
+            for row, count in load.items():
+                paid[row] += nodes * count * self._market.costs[group] / worth
+        for row in self.worths:
+            # A job that was left over counts double, so that it gets first pick next time.
+            mean = (paid[row] + 2 * last.left[row]) / self._counts[row]
+            self.worths[row] *= mean**_CORRECTION
+        return Backlog(self._items, self._counts, [self.worths[row] for row, _ in self._items])

@@ -1,0 +1,51 @@
+"""One pass of planning, from a snapshot to a plan."""
+
+from flockyard.planner.allowance import Allowance
+from flockyard.planner.demand import read_demand
+from flockyard.planner.fleet import Fleet
+from flockyard.planner.growing import Growth
+from flockyard.planner.market import Market, market_key
+from flockyard.planner.matcher import Matcher
+from flockyard.planner.plan import Placement, Plan
+from flockyard.planner.seating import Seating
+from flockyard.planner.shrinking import drains
+from flockyard.planner.snapshot import Snapshot
+
+
+class Planner:
+    """Keep one for many passes: it holds only caches, which make later passes cheaper."""
+
+    def __init__(self) -> None:
+        self._matcher = Matcher()
+        self._market = Market([], self._matcher)
+
+    def plan(self, snapshot: Snapshot) -> Plan:
+        with self._matcher as matcher:
+            if self._market.key != market_key(snapshot.groups):
+                self._market = Market(snapshot.groups, matcher)
+            self._market.quotes.next_pass()
+            return _plan(snapshot, matcher, self._market)
+
+
+def _plan(snapshot: Snapshot, matcher: Matcher, market: Market) -> Plan:
+    fleet, allowance = Fleet(snapshot), Allowance(snapshot)
+    demand = read_demand(snapshot, matcher, market, allowance)
+    seating = Seating(demand, market, matcher, allowance)
+    growth = Growth(fleet, market, demand.backlog, allowance)
+    growth.expected.update(seating.on_ready_nodes(fleet))
+    growth.for_group_minimums(seating)
+    growth.for_jobs(seating)
+    growth.for_shared_minimums(snapshot.limits)
+    names = [group.name for group in snapshot.groups]
+    return Plan(
+        launch={names[group]: nodes for group, nodes in sorted(growth.launch.items())},
+        drain=drains(snapshot, fleet, growth.expected),
+        terminate=[node.id for node in fleet.finished],
+        waiting=demand.waiting(allowance),
+        placement=[
+            Placement(group=names[group], nodes=nodes, jobs=load)
+            for group, nodes, load in growth.placed
+        ],
+        expected=growth.expected,
+        warnings=seating.warnings,
+    )

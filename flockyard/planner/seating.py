@@ -1,0 +1,111 @@
+"""Places jobs on nodes that are paid for already."""
+
+from flockyard.planner.ads import BadAd, Machine
+from flockyard.planner.allowance import Allowance
+from flockyard.planner.backlog import Check, Load
+from flockyard.planner.demand import Demand
+from flockyard.planner.fleet import Fleet
+from flockyard.planner.market import CPUS, GPUS, Market, Vector
+from flockyard.planner.matcher import Matcher
+from flockyard.planner.packing import Purchase
+from flockyard.planner.snapshot import Node
+
+# A slot is asked about the jobs that match its group, until it has refused its share of these;
+# then about other jobs, on the same terms. Small pools are searched whole, and large ones in
+# linear time.
+_REFUSALS = 1000
+_FEWEST_REFUSALS = 16
+
+
+class _OutOfPatience(Exception):
+    pass
+
+
+class Seating:
+    def __init__(
+        self, demand: Demand, market: Market, matcher: Matcher, allowance: Allowance
+    ) -> None:
+        self._demand, self._market, self._matcher = demand, market, matcher
+        self._backlog = demand.backlog
+        self.warnings: list[str] = []
+        # Jobs that can buy nothing get first pick of what there is.
+        self._stranded = self._backlog.alive
+        for group in range(len(market.sizes)):
+            if allowance.nodes(group):
+                self._stranded &= ~self._backlog.buying[group]
+
+    def on_ready_nodes(self, fleet: Fleet) -> dict[str, Load]:
+        """Fills the fullest first, as the negotiator does, so that the others can go."""
+        loads = {}
+        slots = self._slots(fleet) if self._backlog.alive else []
+        for node, group, slot in sorted(slots, key=lambda entry: self._turn(*entry)):
+            if load := self._on_slot(group, slot, _REFUSALS // len(slots)):
+                self._backlog.remove(load)
+                loads[node.id] = load
+        return loads
+
+    def on_empty_nodes(self, counts: dict[int, int]) -> list[Purchase]:
+        """Fills small machines first, which leaves the large ones to jobs that need them."""
+        placed = []
+        for group in sorted(counts, key=self._market.sizes.__getitem__):
+            empty = counts[group]
+            while empty and (load := self._fill(group, list(self._market.sizes[group]), {})):
+                nodes = min(empty, self._backlog.repeats(load))
+                self._backlog.remove(load, nodes)
+                placed.append(Purchase(group, nodes, load))
+                empty -= nodes
+        return placed
+
+    def _slots(self, fleet: Fleet) -> list[tuple[Node, int, Machine]]:
+        slots = []
+        for group in fleet.in_service():
+            for node in fleet.nodes(group, "ready"):
+                try:
+                    slot = self._matcher.machine(node.slot) if node.slot else None
+                except BadAd as fault:
+                    self.warnings.append(f"The slot of {node.id} {fault}; it counts as full.")
+                    continue
+                if slot and slot.resources["cpus"] >= 1:
+                    slots.append((node, group, slot))
+        return slots
+
+    def _turn(self, node: Node, group: int, slot: Machine) -> tuple[float, ...]:
+        if node.idle_seconds is None:
+            return 0, slot.resources["cpus"]
+        return 1, self._market.costs[group], node.idle_seconds
+
+    def _on_slot(self, group: int, slot: Machine, patience: int) -> Load:
+        room = list(self._market.room(slot))
+        load: Load = {}
+        try:
+            self._fill(group, room, load, self._check(slot, max(patience, _FEWEST_REFUSALS)))
+            if patience and room[CPUS]:
+                others = self._backlog.alive & ~self._backlog.matching[group]
+                self._backlog.fill(room, others, load, self._check(slot, patience))
+        except _OutOfPatience:
+            pass
+        return load
+
+    def _fill(self, group: int, room: list[float], load: Load, check: Check | None = None) -> Load:
+        backlog = self._backlog
+        owners = backlog.buying[group]
+        if self._stranded:
+            backlog.fill(room, owners & self._stranded, load, check)
+        backlog.fill(room, owners & ~self._stranded, load, check)
+        # Jobs with no use for a GPU ride along with those that have, but keep no such node alive.
+        if room[GPUS] < self._market.sizes[group][GPUS]:
+            backlog.fill(room, backlog.matching[group] & ~owners, load, check)
+        return load
+
+    def _check(self, slot: Machine, patience: int) -> Check:
+        def check(row: int) -> tuple[Vector, Vector] | None:
+            nonlocal patience
+            verdict = self._matcher.on_slot(self._demand.shapes[row], slot)
+            if verdict.matches:
+                return self._market.vectors(verdict.request)
+            patience -= 1
+            if not patience:
+                raise _OutOfPatience
+            return None
+
+        return check
