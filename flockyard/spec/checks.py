@@ -11,7 +11,7 @@ from flockyard.spec.document import Location
 from flockyard.spec.release import DEFAULT_IMAGES, Release, WorkersSpec
 from flockyard.spec.settings import Settings
 
-MOST_GROUPS = 60  # Their names must fit the autoscaler's IAM policy of 10,240 characters.
+MOST_GROUPS = 200  # An account has 500 in a region, unless AWS raises that.
 MOST_ADDRESSES = 50  # A security group takes 60 rules.
 RUN_CATALOG = "run `flockyard catalog`"
 UNROUTED = tuple(
@@ -123,11 +123,15 @@ def _homes(settings: Settings) -> Iterator[Finding]:
     if sum(len(home.addresses) for home in settings.homes.values()) > MOST_ADDRESSES:
         message = f"more than {MOST_ADDRESSES} addresses do not fit a security group: use ranges"
         yield Finding("settings", ("homes",), message)
+    first_at: dict[str, str] = {}
     for name, home in settings.homes.items():
         for index, cidr in enumerate(home.addresses):
             location = ("homes", name, "addresses", index)
             network = ipaddress.IPv4Network(cidr)
-            if network.prefixlen < 8:
+            if first_at.setdefault(cidr, name) != name:
+                message = f"{first_at[cidr]} has {cidr} too, and AWS takes a rule once: keep one"
+                yield Finding("settings", location, message)
+            elif network.prefixlen < 8:
                 message = f"{cidr} opens the workers to the world: give the home's own addresses"
                 yield Finding("settings", location, message)
             elif not settings.network.vpn and any(map(network.subnet_of, UNROUTED)):

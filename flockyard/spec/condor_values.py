@@ -25,6 +25,11 @@ RESERVED_ATTRIBUTES = (
 )
 
 
+def new_syntax(expression: str) -> str:
+    """In configuration a backslash escapes only a quote; in a ClassAd's text, anything."""
+    return re.sub(r'\\(?!")', r"\\\\", expression)
+
+
 def _free_knob(name: str) -> str:
     for pattern, remedy in RESERVED_KNOBS.items():
         if re.fullmatch(pattern, name.rpartition(".")[2], re.IGNORECASE):
@@ -61,8 +66,9 @@ def _parsable(text: str) -> str:
         import classad2
 
         try:
-            classad2.ExprTree(text)
-            classad2.ExprTree(f"({text})")  # The parser stops at a semicolon, unless in brackets.
+            classad2.ExprTree(new_syntax(text))
+            # The parser stops at a semicolon, unless that is in brackets.
+            classad2.ExprTree(f"({new_syntax(text)})")
         except classad2.ClassAdException:
             raise ValueError(
                 'this is not a ClassAd expression: write one such as Owner == "name"'

@@ -24,6 +24,8 @@ class Manifest(Model):
     """The collector's address from inside the VPC."""
     collector_public: str
     """The collector's address from a home."""
+    firewall_addresses: tuple[str, ...] = ()
+    """The ranges that a home's firewall must admit."""
     groups: tuple[ManagedGroup, ...]
     limits: dict[str, Limit]
     """By the name of the workers, whose groups share it."""

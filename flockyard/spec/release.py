@@ -132,6 +132,12 @@ class WorkersSpec(Model):
         """GiB of the disk that the system, HTCondor and their logs are allowed."""
         return {"linux": 10, "windows": 30}[self.os]
 
+    @property
+    def objects(self) -> list[str]:
+        """BUCKET/KEY of everything that the boot reads from the user's own buckets."""
+        urls = [*self.downloads.values(), self.installer.url if self.installer else None]
+        return [url.removeprefix("s3://") for url in urls if url and url.startswith("s3://")]
+
     @model_validator(mode="after")
     def _fits_its_system(self) -> Self:
         if self.disk <= self.system_disk:

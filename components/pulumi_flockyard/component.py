@@ -1,0 +1,108 @@
+"""What the components share: how they name, tag and own their resources."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+import pulumi_aws as aws
+from pulumi import Input, InvokeOptions, Output, ResourceOptions
+
+from flockyard.spec import names
+
+Tags = Mapping[str, Input[str]]
+Statement = dict[str, Any]
+
+
+def allow(actions: list[str], resources: list[Input[str]]) -> Statement:
+    return {"Effect": "Allow", "Action": actions, "Resource": resources}
+
+
+def policy(statements: list[Statement]) -> Output[str]:
+    return Output.json_dumps({"Version": "2012-10-17", "Statement": statements})
+
+
+class Component(pulumi.ComponentResource):
+    def __init__(self, kind: str, name: str, tags: Tags | None, opts: ResourceOptions | None):
+        super().__init__(f"flockyard:index:{kind}", name, None, opts)
+        self._prefix = f"flockyard-{name}"
+        self._tags = dict(tags or {})
+        self._lookup = InvokeOptions(parent=self)
+
+    def _named(self, part: str) -> str:
+        return f"{self._prefix}-{part}"
+
+    def _child(self, **options: Any) -> ResourceOptions:
+        return ResourceOptions(parent=self, **options)
+
+    def _tagged(self, part: str) -> dict[str, Input[str]]:
+        """The console shows the tag `Name` where a resource has no name of its own."""
+        return {"Name": self._named(part), **self._tags}
+
+    def _security_group(self, part: str, vpc_id: Input[str]) -> aws.ec2.SecurityGroup:
+        """A group that admits nothing yet, and lets everything out."""
+        group = aws.ec2.SecurityGroup(
+            self._named(part),
+            description=f"Flockyard {part}",
+            vpc_id=vpc_id,
+            tags=self._tagged(part),
+            opts=self._child(),
+        )
+        aws.vpc.SecurityGroupEgressRule(
+            self._named(f"{part}-out"),
+            security_group_id=group.id,
+            ip_protocol="-1",
+            cidr_ipv4="0.0.0.0/0",
+            tags=self._tags,
+            opts=self._child(),
+        )
+        return group
+
+    def _admit(
+        self, part: str, group: aws.ec2.SecurityGroup, source: Input[str] | aws.ec2.SecurityGroup
+    ) -> None:
+        """Open HTCondor's one port to a range of addresses, or to another group."""
+        aws.vpc.SecurityGroupIngressRule(
+            self._named(part),
+            security_group_id=group.id,
+            ip_protocol="tcp",
+            from_port=names.PORT,
+            to_port=names.PORT,
+            cidr_ipv4=None if isinstance(source, aws.ec2.SecurityGroup) else source,
+            referenced_security_group_id=(
+                source.id if isinstance(source, aws.ec2.SecurityGroup) else None
+            ),
+            tags=self._tags,
+            opts=self._child(),
+        )
+
+    def _role(
+        self, part: str, service: str, document: Input[str], boundary: Input[str] | None
+    ) -> tuple[aws.iam.Role, aws.iam.RolePolicy]:
+        trust = {
+            "Effect": "Allow",
+            "Action": "sts:AssumeRole",
+            "Principal": {"Service": f"{service}.amazonaws.com"},
+        }
+        role = aws.iam.Role(
+            self._named(part),
+            # IAM allows 64 characters, of which a prefix may take 38.
+            name_prefix=f"{self._named(part)[:37]}-",
+            assume_role_policy=policy([trust]),
+            permissions_boundary=boundary,
+            tags=self._tags,
+            opts=self._child(),
+        )
+        return role, aws.iam.RolePolicy(
+            self._named(part), role=role.name, policy=document, opts=self._child()
+        )
+
+    def _empty_secret(self, pool: str, holder: str) -> aws.secretsmanager.Secret:
+        """The collector fills it, so that no key passes through Pulumi."""
+        return aws.secretsmanager.Secret(
+            self._named(f"secret-{holder}"),
+            name=names.secret(pool, holder),
+            # A secret that waits out a recovery window keeps its name from being used again.
+            recovery_window_in_days=0,
+            tags=self._tags,
+            opts=self._child(),
+        )

@@ -1,0 +1,74 @@
+"""The Lambda's zip: our autoscaler, with the wheels for Lambda's own platform."""
+
+import hashlib
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from flockyard.render.archives import reproducible_zip
+from flockyard.spec.errors import UserError
+
+PYTHON = "3.13"
+PLATFORMS = ("manylinux_2_28_x86_64", "manylinux_2_17_x86_64", "manylinux2014_x86_64")
+PACKAGES = ("spec", "planner", "backends", "autoscaler")
+REQUIREMENTS = Path(__file__).with_name("lambda-requirements.txt")
+
+
+def _cache() -> Path:
+    folder = user_cache_path("flockyard") / "lambda"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def fetch_wheels() -> list[Path]:
+    """Download the pinned wheels once, through pip, which knows the user's mirror."""
+    pins = hashlib.sha256(REQUIREMENTS.read_text("utf-8").encode()).hexdigest()
+    folder = _cache() / f"wheels-{pins[:16]}"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=_cache()) as scratch:
+            _download(Path(scratch, "wheels"))
+            with suppress(OSError):  # Another process was quicker.
+                Path(scratch, "wheels").rename(folder)
+    return sorted(folder.iterdir())
+
+
+def _download(folder: Path) -> None:
+    command = [sys.executable, "-m", "pip", "download", "--no-deps", "--require-hashes"]
+    command += ["--only-binary=:all:", "--implementation=cp", f"--python-version={PYTHON}"]
+    command += [f"--platform={platform}" for platform in PLATFORMS]
+    command += ["--requirement", str(REQUIREMENTS), "--dest", str(folder)]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if run.returncode:
+        raise UserError(f"pip could not download the Lambda's wheels:\n{run.stderr.strip()}")
+
+
+def _members() -> Iterator[tuple[str, bytes]]:
+    for wheel in fetch_wheels():
+        with zipfile.ZipFile(wheel) as archive:
+            yield from ((e.filename, archive.read(e)) for e in archive.infolist() if not e.is_dir())
+    root = Path(str(files("flockyard")))
+    sources = [
+        root / "__init__.py",
+        *(p for name in PACKAGES for p in root.glob(f"{name}/**/*.py")),
+    ]
+    for path in sources:
+        # As text, so that a checkout with Windows line ends gives the same bytes.
+        yield f"flockyard/{path.relative_to(root).as_posix()}", path.read_text("utf-8").encode()
+
+
+def build_lambda_zip() -> Path:
+    """The zip, in the cache under the name of its hash."""
+    content = reproducible_zip(dict(_members()))
+    path = _cache() / f"{hashlib.sha256(content).hexdigest()[:32]}.zip"
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=_cache()) as scratch:
+            Path(scratch, "zip").write_bytes(content)
+            Path(scratch, "zip").replace(path)
+    return path

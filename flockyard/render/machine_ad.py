@@ -1,0 +1,83 @@
+"""What a worker advertises. Its configuration and its predicted ad both come from here."""
+
+from flockyard.spec.condor_values import new_syntax
+from flockyard.spec.manifest import ManagedGroup
+from flockyard.spec.pool import Group, PoolSpec
+from flockyard.spec.release import WorkersSpec
+
+START = "FlockyardSupervised && FlockyardWaited && FlockyardAllowed && FlockyardOptedIn"
+USABLE_MEMORY = 0.925  # The hypervisor and the kernel keep the rest of the nominal size.
+KIB_PER_GIB = 1024 * 1024
+# What every standard installation of HTCondor advertises, and jobs' default Requirements ask for.
+ABILITIES = (
+    "HasFileTransfer",
+    "HasJobDeferral",
+    "HasPerFileEncryption",
+    "HasSelfCheckpointTransfers",
+    "HasTransferInputRemaps",
+)
+
+
+def literal(value: bool | float | str) -> str:
+    """A ClassAd value, in the syntax of HTCondor's configuration."""
+    if isinstance(value, str):
+        return '"' + value.replace('"', '\\"') + '"'
+    return str(value).lower()
+
+
+def configured_attributes(pool: PoolSpec, name: str, workers: WorkersSpec) -> dict[str, str]:
+    wait = pool.policy.burst_after
+    return {
+        "FlockyardPool": literal(pool.name),
+        "FlockyardWorkers": literal(name),
+        "FlockyardWaited": f"time() - TARGET.QDate >= {wait}" if wait else "true",
+        "FlockyardAllowed": pool.policy.burst_constraint or "true",
+        "FlockyardOptedIn": "TARGET.MayBurst =!= false",
+        **{key: literal(value) for key, value in sorted(workers.attributes.items())},
+    }
+
+
+def predicted_ad(pool: PoolSpec, workers: WorkersSpec, group: Group) -> str:
+    """The ad of an empty machine of the group, which stands until a real one has been seen."""
+    size = group.size
+    resources = {
+        "Cpus": size.cores,
+        "Memory": int(size.memory_gib * 1024 * USABLE_MEMORY),
+        "Disk": (workers.disk - workers.system_disk) * KIB_PER_GIB,
+        "GPUs": size.gpus,
+        **workers.resources,
+    }
+    version = ".".join([*pool.htcondor.split("."), "0"][:3])
+    facts: dict[str, bool | float | str] = {
+        "Arch": {"x86_64": "X86_64", "arm64": "aarch64"}[size.arch],
+        "OpSys": workers.os.upper(),
+        "CondorVersion": f"$CondorVersion: {version} $",
+        "PartitionableSlot": True,
+        "MachineResources": " ".join(resources),
+        **resources,
+        **{f"Total{name}": amount for name, amount in resources.items()},
+        **dict.fromkeys(ABILITIES, True),
+        "HasFileTransferPluginMethods": "data,dav,davs,file,ftp,gs,http,https,s3",
+        "FlockyardGroup": group.name,
+        "FlockyardSupervised": True,
+    }
+    expressions = {
+        **{name: literal(value) for name, value in facts.items()},
+        **configured_attributes(pool, group.workers, workers),
+        "Start": START,
+        "Requirements": "START",
+    }
+    return "[ " + "; ".join(f"{k} = {new_syntax(v)}" for k, v in expressions.items()) + " ]"
+
+
+def managed_group(pool: PoolSpec, workers: WorkersSpec, group: Group) -> ManagedGroup:
+    return ManagedGroup(
+        name=group.name,
+        workers=group.workers,
+        instance_type=group.instance_type,
+        market=group.market,
+        price_per_hour=group.price_per_hour,
+        idle_seconds=workers.idle_seconds,
+        boot_seconds=workers.boot_seconds,
+        machine=predicted_ad(pool, workers, group),
+    )

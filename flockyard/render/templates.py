@@ -1,0 +1,49 @@
+"""Fills the HTCondor templates, and reads the scripts that are shipped beside them."""
+
+import shlex
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+
+from flockyard.spec import names
+from flockyard.spec.pool import PoolSpec
+
+Files = dict[str, str]
+"""Text by its path, with forward slashes."""
+
+
+def verbatim(text: str) -> str:
+    """Keep HTCondor from expanding `$(…)` and `$ENV(…)` in a user's text."""
+    return text.replace("$", "$(DOLLAR)")
+
+
+@cache
+def _jinja() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(
+            lambda name: files("flockyard.condor_config").joinpath(name).read_text("utf-8")
+        ),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["verbatim"] = verbatim
+    return environment
+
+
+def condor_config(name: str, pool: PoolSpec, **values: object) -> str:
+    template = _jinja().get_template(f"{name}.conf.j2")
+    return template.render(pool=pool, domain=names.domain(pool.name), port=names.PORT, **values)
+
+
+def node_files(folder: str, *paths: str) -> Files:
+    """Files of scripts/node/FOLDER, with Unix line ends however they were checked out."""
+    root = files("flockyard.node").joinpath(folder)
+    return {path: root.joinpath(path).read_text("utf-8") for path in paths}
+
+
+def shell_variables(values: Mapping[str, object]) -> str:
+    """A file that both sh and systemd read."""
+    return "".join(f"FLOCKYARD_{key}={shlex.quote(str(value))}\n" for key, value in values.items())

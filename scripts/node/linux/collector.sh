@@ -1,0 +1,6 @@
+#!/bin/sh
+# The collector's part of the boot: keys and tokens first, then the daemons.
+set -eu
+cd /opt/flockyard
+until python3 tokens.py; do sleep 3; done
+systemctl enable --now condor.service flockyard-tokens.service

@@ -1,0 +1,8 @@
+#!/bin/sh
+# supervised.sh SECONDS: tells the startd whether watch.sh has heard the autoscaler that recently.
+heard=$(stat -c %Y /run/flockyard-heartbeat 2>/dev/null || date +%s)
+if [ $(($(date +%s) - heard)) -le "$1" ]; then
+    echo "FlockyardSupervised = true"
+else
+    echo "FlockyardSupervised = false"
+fi

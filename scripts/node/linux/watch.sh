@@ -1,0 +1,32 @@
+#!/bin/sh
+# Keeps a worker from outliving its autoscaler. While the heartbeat changes, this touches a file.
+# Once the file is too old, supervised.sh closes the machine, and it powers off when it is empty.
+set -u
+heard=/run/flockyard-heartbeat
+token=/etc/condor/tokens.d/flockyard
+
+age() { echo $(($(date +%s) - $(stat -c %Y "$1"))); }
+
+heartbeat() {
+    timeout 20 condor_status -any -af Heartbeat -constraint \
+        "MyType == \"FlockyardAutoscaler\" && AuthenticatedIdentity == \"autoscaler@$FLOCKYARD_DOMAIN\""
+}
+
+# Three periods after it closed, any job that was matched before has started.
+abandoned() { [ "$(age $heard)" -gt $((FLOCKYARD_DEAD_MAN + 3 * FLOCKYARD_UPDATE)) ]; }
+
+[ -e $heard ] || touch $heard
+while :; do
+    beat=$(heartbeat)
+    if [ -n "$beat" ] && [ "$beat" != "$(cat $heard)" ]; then
+        echo "$beat" >$heard
+    fi
+    if abandoned && ! pgrep -x condor_starter >/dev/null; then
+        echo "No heartbeat from the autoscaler for $(age $heard) s, and no job: powering off."
+        systemctl poweroff
+    fi
+    if [ "$(age $token)" -gt 86400 ]; then
+        /opt/flockyard/fetch-token.sh
+    fi
+    sleep "$FLOCKYARD_UPDATE"
+done

@@ -1,0 +1,15 @@
+#!/bin/sh
+# A worker's part of the boot. HTCondor starts last, so no job meets a machine half set up.
+set -eu
+cd /opt/flockyard
+
+# Each dynamic slot has an account. Ids of ended slots are reused, with a little delay.
+cores=$(condor_config_val -evaluate NUM_CPUS)
+seq -f 'u slot1_%g -' "$((2 * cores))" | systemd-sysusers - >/dev/null 2>&1
+
+./setup.sh
+python3 wait_for.py <wait-for.txt
+until ./fetch-token.sh; do sleep 3; done
+
+systemctl enable flockyard-firewall.service
+systemctl enable --now condor.service flockyard-watch.service
