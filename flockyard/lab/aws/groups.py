@@ -9,6 +9,7 @@ from typing import Any
 from moto.autoscaling.exceptions import ValidationError
 from moto.autoscaling.models import Activity, FakeAutoScalingGroup, InstanceState
 from moto.core.utils import utcnow
+from moto.ec2.exceptions import EC2ClientError
 
 from flockyard.lab.aws import launching
 
@@ -85,9 +86,9 @@ class Group(FakeAutoScalingGroup):
         subnet = self.vpc_zone_identifier.split(",")[turn] if self.vpc_zone_identifier else None
         try:
             instance = launching.launch(self, subnet, self.availability_zones[turn])
-        except launching.LaunchError as error:
+        except (launching.LaunchError, EC2ClientError) as error:
             if not self._failed_just_now():
-                failure = f"{error} Launching EC2 instance failed."
+                failure = f"{getattr(error, 'message', error)} Launching EC2 instance failed."
                 self.record(f"Launching a new EC2 instance. {failure}", cause, failure)
             return
         protected = self.new_instances_protected_from_scale_in
