@@ -129,7 +129,7 @@ class Autoscaler(Component):
             allow(INTERFACE_ACTIONS, ["*"])
             | {"Condition": {"Null": {"lambda:SourceFunctionArn": "true"}}},
         ]
-        document = rights.apply(lambda found: policy([*found["Statement"], *own_needs]))
+        document = policy(Output.all(rights["Statement"], own_needs).apply(lambda p: p[0] + p[1]))
         role, granted = self._role("autoscaler", "lambda", document, self._boundary)
         group = self._security_group("autoscaler", collector.network.vpc_id)
         self._admit("workers-from-autoscaler", collector.workers_security_group, group)

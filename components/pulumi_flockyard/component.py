@@ -17,7 +17,7 @@ def allow(actions: list[str], resources: list[Input[str]]) -> Statement:
     return {"Effect": "Allow", "Action": actions, "Resource": resources}
 
 
-def policy(statements: list[Statement]) -> Output[str]:
+def policy(statements: Input[list[Statement]]) -> Output[str]:
     return Output.json_dumps({"Version": "2012-10-17", "Statement": statements})
 
 

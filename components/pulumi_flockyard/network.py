@@ -83,7 +83,7 @@ class Network(Component):
         if spec.layout == "inbound":
             nat = self._nat_gateway(subnets[0], gateway)
             subnets = self._subnets("private", ranges[MOST_ZONES:][: spec.zones], nat_id=nat.id)
-        self.subnet_ids = Output.from_input([subnet.id for subnet in subnets])
+        self.subnet_ids = Output.all(*(subnet.id for subnet in subnets))
 
     def _subnets(
         self,
@@ -95,7 +95,7 @@ class Network(Component):
         table = aws.ec2.RouteTable(
             self._named(kind), vpc_id=self.vpc_id, tags=self._tagged(kind), opts=self._child()
         )
-        self._route_table_ids: Output[Sequence[str]] = Output.from_input([table.id])
+        self._route_table_ids: Output[Sequence[str]] = Output.all(table.id)
         aws.ec2.Route(
             self._named(kind),
             route_table_id=table.id,
@@ -164,7 +164,9 @@ class Network(Component):
             ).ids.apply(self._nat_addresses)
 
     def _route_tables(self, key: str, value: Input[str]) -> Output[Sequence[str]]:
-        filters = [Output.from_input(value).apply(lambda v: {"name": key, "values": [v]})]
+        filters = Output.from_input(value).apply(
+            lambda found: [aws.ec2.GetRouteTablesFilterArgs(name=key, values=[found])]
+        )
         return aws.ec2.get_route_tables_output(
             vpc_id=self.vpc_id, filters=filters, opts=self._lookup
         ).ids

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from flockyard.cli import catalog, environments, join_kit, operating, retire
 from flockyard.spec.errors import UserError
 
 app = typer.Typer(
@@ -12,6 +13,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+for command in (environments.init, environments.validate, environments.render, catalog.catalog):
+    app.command(rich_help_panel="Environments")(command)
+for command in (
+    join_kit.join_kit,
+    operating.status,
+    operating.logs,
+    operating.pause,
+    operating.resume,
+    retire.retire,
+    operating.autoscale,
+):
+    app.command(rich_help_panel="A deployed pool")(command)
 
 
 def main() -> None:

@@ -4,7 +4,14 @@ import importlib.util
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, StrictBool, StrictFloat, StrictInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    WithJsonSchema,
+)
 
 from flockyard.spec.values import Bare, Line, matching
 
@@ -85,7 +92,11 @@ KnobName = Annotated[
     matching(r"[A-Za-z_]\w{0,99}(\.\w{1,99}){0,2}", "a knob's name has letters, digits and _"),
     AfterValidator(_free_knob),
 ]
-ConfigText = Annotated[Line, AfterValidator(_no_continuation)]
+ConfigText = Annotated[
+    Line,
+    AfterValidator(_no_continuation),
+    WithJsonSchema({"type": ["string", "number", "boolean"]}),
+]
 AttributeName = Annotated[
     str,
     matching(r"[A-Za-z]\w{0,63}", "an attribute's name has letters, digits and _"),

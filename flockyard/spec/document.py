@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events, nodes
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML, events, nodes
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from flockyard.spec.errors import UserError
 from flockyard.spec.values import Bare, canonical
@@ -92,6 +92,7 @@ def _value(document: Document, node: nodes.Node, location: Location) -> Any:
         return [_value(document, item, (*location, i)) for i, item in enumerate(node.value)]
     if isinstance(node, nodes.MappingNode):
         return _mapping(document, node, location)
+    assert isinstance(node, nodes.ScalarNode)
     if str(node.tag).endswith(":null"):
         return None
     return str(node.value) if node.style else Bare(node.value)

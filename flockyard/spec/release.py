@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import Field, ValidationInfo, WithJsonSchema, model_validator
 
 from flockyard.spec.condor_values import AttributeName, AttributeValue, ConfigText, KnobName
 from flockyard.spec.values import (
@@ -86,6 +86,9 @@ class Script(Model):
             raise ValueError(f"{data} is not UTF-8 text: save it as UTF-8") from None
 
 
+ScriptPath = Annotated[Script, WithJsonSchema({"type": "string"})]
+
+
 class Installer(Model):
     """Where Windows workers get HTCondor's MSI, if not from its makers."""
 
@@ -112,7 +115,7 @@ class WorkersSpec(Model):
     knobs: dict[KnobName, ConfigText] = {}
     attributes: dict[AttributeName, AttributeValue] = {}
     resources: dict[AttributeName, Annotated[int, Field(ge=1, le=10**9)]] = {}
-    setup: Annotated[tuple[Script, ...], OneOrMany] = Field(default=(), max_length=20)
+    setup: Annotated[tuple[ScriptPath, ...], OneOrMany] = Field(default=(), max_length=20)
     downloads: dict[FileName, S3Url] = Field(default={}, max_length=20)
     secrets: dict[FileName, SecretName] = Field(default={}, max_length=20)
     wait_for: Annotated[tuple[Dependency, ...], OneOrMany, Distinct] = ()

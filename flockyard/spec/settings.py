@@ -146,6 +146,7 @@ class Settings(Model):
     network: NetworkSpec = NetworkSpec()
     own_collector: Address | None = None
     autoscaler: Annotated[Literal["lambda", "service"], Lower] = "lambda"
+    state_folder: Line | None = None
     homes: dict[Name, Home] = {}
     budget: Budget = Budget()
     limits: dict[Name, Limit] = {}

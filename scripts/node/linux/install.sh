@@ -11,8 +11,8 @@ case $version in
 esac
 # A series such as 25.1 must not match 25.10, nor 25.0.1 match 25.0.14.
 case $version in
-*.*.*) pattern=$version-* ;;
-*) pattern=$version.* ;;
+*.*.*) pattern="$version-*" ;;
+*) pattern="$version.*" ;;
 esac
 # shellcheck source=/dev/null
 . /etc/os-release

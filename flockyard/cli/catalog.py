@@ -1,0 +1,24 @@
+"""`flockyard catalog`."""
+
+from flockyard.cli.arguments import Env
+
+
+def catalog(env: Env) -> None:
+    """Write catalog.yaml: the sizes and today's prices of the instance types in use."""
+    from flockyard.backends.ec2_catalog import PRICE_LIST_REGION, fetch_catalog
+    from flockyard.cli.remote import aws_errors, connect
+    from flockyard.render.catalog_file import catalog_text
+    from flockyard.spec.document import read_document
+    from flockyard.spec.environment import find_environment
+    from flockyard.spec.parsing import parse
+    from flockyard.spec.release import Release
+
+    folder = find_environment(env)
+    release = parse(Release, read_document(folder / "release.yaml"))
+    session = connect(env).session
+    with aws_errors("read instance types and prices"):
+        pricing = session.client("pricing", region_name=PRICE_LIST_REGION)
+        found = fetch_catalog(session.client("ec2"), pricing, release)
+    draft = folder / "catalog.yaml.new"
+    draft.write_bytes(catalog_text(found).encode())
+    print(f"Wrote {len(found.instance_types)} types to {draft.replace(folder / 'catalog.yaml')}.")

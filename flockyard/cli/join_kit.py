@@ -1,0 +1,57 @@
+"""`flockyard join-kit`."""
+
+import json
+import sys
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flockyard.cli.arguments import Env, Out
+from flockyard.cli.folders import write_files
+from flockyard.spec import names
+from flockyard.spec.errors import UserError
+
+if TYPE_CHECKING:
+    from flockyard.cli.remote import Deployment
+
+PATIENCE_SECONDS = 600
+
+
+def join_kit(
+    env: Env, home: Annotated[str, typer.Argument(help="A name under `homes`.")], out: Out
+) -> None:
+    """Write the kit with which a home joins the pool. It holds the home's token."""
+    from flockyard.cli.remote import connect
+    from flockyard.render.join_kit import TOKEN_FILE, kit_files
+
+    deployment, home = connect(env), home.lower()
+    manifest = deployment.manifest()
+    files = kit_files(
+        manifest.pool, home, manifest.collector_public, list(manifest.firewall_addresses)
+    )
+    files[TOKEN_FILE] = f"{_token(deployment, home)}\n"
+    write_files(out, files, secret=[TOKEN_FILE])
+    print(f"Wrote the kit to {out}. It holds a token, so hand it over as you would a password.")
+
+
+def _token(deployment: "Deployment", home: str) -> str:
+    from flockyard.cli.remote import aws_errors
+
+    client = deployment.session.client("secretsmanager")
+    secret = names.secret(deployment.name, names.home_identity(home))
+    known = ", ".join(deployment.settings.homes) or "none"
+    missing = f"no home {home} is deployed (settings.yaml has {known}): add it, and run `pulumi up`"
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    with aws_errors(f"read the secret {secret}", missing):
+
+        def is_minted() -> bool:
+            return bool(client.describe_secret(SecretId=secret).get("VersionIdsToStages"))
+
+        if not is_minted():
+            print("Waiting for the collector to mint the token...", file=sys.stderr)
+        while not is_minted():
+            if time.monotonic() > deadline:
+                raise UserError("the collector has minted no token: see `flockyard logs ENV`")
+            time.sleep(1)
+        return str(json.loads(client.get_secret_value(SecretId=secret)["SecretString"])["token"])

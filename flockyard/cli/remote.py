@@ -1,0 +1,134 @@
+"""How the command line reaches a deployed pool: under IAM, never through HTCondor."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from flockyard.lab.aws.world import ACCOUNT as LAB_ACCOUNT
+from flockyard.spec import names
+from flockyard.spec.environment import find_environment, load_settings, pool_name
+from flockyard.spec.errors import UserError
+from flockyard.spec.manifest import Manifest
+from flockyard.spec.settings import Settings
+
+# Longer than the function's own time limit.
+INVOKING = Config(connect_timeout=10, read_timeout=130, retries={"mode": "standard"})
+
+
+@contextmanager
+def aws_errors(doing: str, missing: str | None = None) -> Iterator[None]:
+    """Turn what AWS refuses into a message. `missing` is the one for a thing that is not there."""
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        code = error.response["Error"].get("Code") if isinstance(error, ClientError) else None
+        if missing and code in ("ResourceNotFoundException", "NoSuchBucket", "NoSuchKey"):
+            raise UserError(missing) from None
+        raise UserError(f"could not {doing}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Deployment:
+    name: str
+    settings: Settings
+    session: boto3.Session
+    project: Path
+    """The folder of Pulumi.yaml."""
+    stack: str
+
+    @property
+    def bucket(self) -> str:
+        return names.bucket(self.name, self.settings.aws.account, self.settings.aws.region)
+
+    @property
+    def state_folder(self) -> Path:
+        return Path(self.settings.state_folder or f"/var/lib/flockyard/{self.name}")
+
+    @property
+    def _not_deployed(self) -> str:
+        region = self.settings.aws.region
+        return f"the pool {self.name} is not deployed in {region}: run `pulumi up -s {self.stack}`"
+
+    def manifest(self) -> Manifest:
+        """The pool as it was deployed, which the files at hand may have moved on from."""
+        with aws_errors("read the pool's manifest", self._not_deployed):
+            found = self.session.client("s3").get_object(Bucket=self.bucket, Key=names.MANIFEST_KEY)
+            return Manifest.model_validate_json(found["Body"].read())
+
+    def ask(self, request: dict[str, Any]) -> dict[str, Any]:
+        is_service = self.settings.autoscaler == "service"
+        answer = self._ask_service(request) if is_service else self._invoke(request)
+        if "error" in answer:
+            raise UserError(answer["error"])
+        return answer
+
+    def _invoke(self, request: dict[str, Any]) -> dict[str, Any]:
+        function = names.function(self.name)
+        with aws_errors("invoke the autoscaler", self._not_deployed):
+            response = self.session.client("lambda", config=INVOKING).invoke(
+                FunctionName=function, Payload=json.dumps(request).encode()
+            )
+            answer: dict[str, Any] = json.load(response["Payload"])
+        if "FunctionError" in response:
+            cause = answer.get("errorMessage")
+            raise UserError(f"the autoscaler failed ({cause}): its log is /aws/lambda/{function}")
+        return answer
+
+    def _ask_service(self, request: dict[str, Any]) -> dict[str, Any]:
+        if sys.platform != "linux" or not os.access(self.state_folder, os.W_OK):
+            raise UserError(
+                f"this pool's autoscaler is a service, and its state is not in {self.state_folder}: "
+                "run this where `flockyard autoscale` runs, as the same user"
+            )
+        from flockyard.autoscaler.service import answer
+
+        with aws_errors("read the pool"):
+            return answer(request, self.bucket, self.state_folder, self.settings.aws.region)
+
+
+def connect(env: str) -> Deployment:
+    folder = _folder(env)
+    settings = load_settings(folder)
+    project, stack = folder.resolve().parent.parent, folder.resolve().name
+    if settings.aws.account == LAB_ACCOUNT and "AWS_ENDPOINT_URL" not in os.environ:
+        from flockyard.lab.access import running_lab
+
+        lab = running_lab()
+        os.environ.pop("AWS_PROFILE", None)
+        os.environ.pop("AWS_SESSION_TOKEN", None)
+        os.environ.update(lab.env)
+        folder, project, stack = lab.environment, lab.project, lab.stack
+        settings = load_settings(folder)
+    with aws_errors("use your AWS credentials"):
+        session = boto3.Session(region_name=settings.aws.region)
+        account = session.client("sts").get_caller_identity()["Account"]
+    if account != settings.aws.account:
+        raise UserError(
+            f"your AWS credentials are for account {account}, but {folder / 'settings.yaml'} "
+            f"names {settings.aws.account}: choose others, as with AWS_PROFILE"
+        )
+    return Deployment(pool_name(folder, settings), settings, session, project, stack)
+
+
+def _folder(env: str) -> Path:
+    try:
+        return find_environment(env)
+    except UserError:
+        if env != "lab":
+            raise
+    from flockyard.lab.access import running_lab  # It runs from any folder, and so must this.
+
+    return running_lab().environment
+
+
+def ask(env: str, request: dict[str, Any]) -> dict[str, Any]:
+    return connect(env).ask(request)

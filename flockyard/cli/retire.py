@@ -1,0 +1,79 @@
+"""`flockyard retire`: the only safe way to remove workers' groups."""
+
+import json
+import subprocess
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flockyard.cli.arguments import Env
+from flockyard.spec import names
+from flockyard.spec.errors import UserError
+
+if TYPE_CHECKING:
+    from flockyard.cli.remote import Deployment
+
+GROUP_TYPE = "aws:autoscaling/group:Group"
+Which = Annotated[
+    str | None, typer.Argument(help="One group, or the name of workers. By default, all.")
+]
+Stack = Annotated[
+    str | None, typer.Option(help="The Pulumi stack, if not the one named as the environment.")
+]
+
+
+def retire(env: Env, group: Which = None, stack: Stack = None) -> None:
+    """Empty groups without killing a job, then let Pulumi delete them."""
+    from flockyard.cli.remote import connect
+
+    deployment = connect(env)
+    stack = stack or deployment.stack
+    manifest = deployment.manifest()
+    chosen = [g.name for g in manifest.groups if not group or group.lower() in (g.name, g.workers)]
+    if group and not chosen:
+        known = ", ".join(g.name for g in manifest.groups)
+        raise UserError(f"no group or workers named {group} is deployed: there is {known}")
+    # First, so that a missing Pulumi or login shows before anything has changed.
+    protected = _protected_groups(deployment, stack, chosen)
+    _empty(deployment, chosen, manifest.pool.intervals.loop)
+    for urn in protected:
+        _pulumi(deployment, stack, "state", "unprotect", "--yes", urn)
+    then = "remove them from release.yaml and run `pulumi up`" if group else "run `pulumi destroy`"
+    print(f"Empty and released: {', '.join(chosen) or 'no groups'}.")
+    print(f"Now {then}. To keep them after all: `flockyard resume {env}`, then `pulumi up`.")
+
+
+def _empty(deployment: "Deployment", groups: list[str], interval: int) -> None:
+    told = None
+    while remaining := deployment.ask({"command": "retire", "groups": groups})["remaining"]:
+        if remaining != told:
+            print(f"Waiting for workers to finish their jobs: {remaining} left.", flush=True)
+            told = remaining
+        time.sleep(interval)
+
+
+def _protected_groups(deployment: "Deployment", stack: str, groups: list[str]) -> list[str]:
+    state = json.loads(_pulumi(deployment, stack, "stack", "export"))
+    wanted = {names.auto_scaling_group(deployment.name, group) for group in groups}
+    found = [
+        resource
+        for resource in state["deployment"].get("resources", [])
+        if resource["type"] == GROUP_TYPE and resource.get("id") in wanted
+    ]
+    if wanted and not found:
+        raise UserError(f"the stack {stack} holds none of these groups: name it with --stack")
+    return [resource["urn"] for resource in found if resource.get("protect")]
+
+
+def _pulumi(deployment: "Deployment", stack: str, *arguments: str) -> str:
+    command = ["pulumi", *arguments, "--non-interactive", "--stack", stack]
+    try:
+        run = subprocess.run(
+            command, cwd=deployment.project, capture_output=True, encoding="utf-8", check=False
+        )
+    except FileNotFoundError:
+        raise UserError("`pulumi` is not on PATH, and is needed to release the groups") from None
+    if run.returncode:
+        raise UserError(f"`pulumi {' '.join(arguments[:2])}` failed: {run.stderr.strip()}")
+    return run.stdout

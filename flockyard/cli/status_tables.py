@@ -1,0 +1,78 @@
+"""`flockyard status`, for people."""
+
+from datetime import timedelta
+
+from flockyard.autoscaler.status import GroupStatus, Status
+from flockyard.cli.tables import print_line, print_table
+
+
+def print_status(status: Status) -> None:
+    age, spend = status.last_pass_age_seconds, status.spend
+    last = "no pass yet" if age is None else f"last pass {_duration(age)} ago"
+    print_line(f"Pool {status.pool}: {'PAUSED, ' if status.paused else ''}{last}.")
+    print_line(
+        f"Spend: {_money(spend.per_hour, spend.budget_per_hour)} an hour, "
+        f"{_money(spend.this_month, spend.budget_per_month)} this month."
+    )
+    demand = status.demand
+    partial = "" if demand.complete else " Some could not be read, so no machine is drained."
+    print_line(f"Demand: {demand.idle_jobs} idle jobs of {demand.shapes} shapes.{partial}")
+    for problem in status.problems:
+        print_line(f"Problem: {problem}")
+    print_table(
+        ["Group", "$/hour", "Machines", "Workers' limit", "State"],
+        [
+            [g.name, f"{g.price_per_hour:.4f}", g.machines, f"{g.min}-{g.max}", _state(g)]
+            for g in status.groups
+        ],
+    )
+    print_table(
+        ["Machine", "Group", "State", "Jobs", "Age", "Idle for"],
+        [
+            [m.id, m.group, m.state, m.jobs, _duration(m.age_seconds), _duration(m.idle_seconds)]
+            for m in status.machines
+        ],
+    )
+    print_table(
+        ["Schedd", "Idle jobs", "Heard", "Demand is"],
+        [
+            [s.name, s.idle_jobs, f"{_duration(s.age_seconds)} ago", _because(s.state, s.problem)]
+            for s in status.schedds
+        ],
+    )
+    print_table(
+        ["Waiting at", "Jobs", "Why"],
+        [[w.schedd, w.count, _because(w.reason, w.detail)] for w in demand.waiting],
+    )
+    print_table(
+        ["Ago", "Decision", "Why"],
+        [
+            [
+                _duration(status.time - d.time),
+                f"{d.action} {f'{d.count} x ' if d.count > 1 else ''}{d.subject}",
+                _because(d.reason, d.error and f"failed: {d.error}"),
+            ]
+            for d in sorted(status.decisions, key=lambda d: d.time)[-10:]
+        ],
+    )
+
+
+def _duration(seconds: float | None) -> str:
+    return "" if seconds is None else str(timedelta(seconds=round(max(seconds, 0))))
+
+
+def _money(spent: float, budget: float | None) -> str:
+    return f"${spent:,.2f}" + ("" if budget is None else f" of ${budget:,.2f}")
+
+
+def _because(what: str, detail: str | None) -> str:
+    return f"{what}: {detail}" if detail else what
+
+
+def _state(group: GroupStatus) -> str:
+    if group.back_off:
+        left = _duration(group.back_off.seconds_left)
+        return f"backed off for {left}: {group.back_off.why}"
+    if group.retiring:
+        return "retiring"
+    return "available" if group.available else group.why_unavailable or "unavailable"

@@ -1,0 +1,42 @@
+"""Every file that a deployment of an environment puts on a machine."""
+
+from flockyard.render.bundles import SYSTEMS, Bundle, collector_bundle, workers_bundle
+from flockyard.render.join_kit import kit_files
+from flockyard.render.machine_ad import predicted_ad
+from flockyard.render.templates import Files
+from flockyard.spec import names
+from flockyard.spec.environment import Environment
+
+# Stand-ins, from the range kept for documentation, for the addresses that AWS assigns.
+COLLECTOR_PRIVATE, COLLECTOR_PUBLIC, NAT = "192.0.2.1", "192.0.2.2", "192.0.2.3"
+
+
+def deployed_files(environment: Environment) -> Files:
+    pool, aws = environment.pool, environment.settings.aws
+    private = pool.own_collector or COLLECTOR_PRIVATE
+    public = private if pool.own_collector or pool.vpn else COLLECTOR_PUBLIC
+    bucket = names.bucket(pool.name, aws.account, aws.region)
+
+    def user_data(bundle: Bundle, **more: str) -> Files:
+        text = bundle.user_data(region=aws.region, bucket=bucket, collector=private, **more)
+        return {SYSTEMS[bundle.os].USER_DATA_NAME: text}
+
+    files: Files = {}
+    if not pool.own_collector:
+        bundle = collector_bundle(pool, environment.release.collector)
+        files |= _under(bundle.name, bundle.files | user_data(bundle, public_address=public))
+    for name, workers in environment.release.workers.items():
+        bundle = workers_bundle(pool, name, workers)
+        files |= _under(bundle.name, bundle.files)
+        for group in (group for group in environment.groups if group.workers == name):
+            own = user_data(bundle, group=group.name)
+            own["predicted.ad"] = f"{predicted_ad(pool, workers, group)}\n"
+            files |= _under(f"groups/{group.name}", own)
+    firewall = [f"{public}/32", f"{NAT}/32"] if pool.layout == "inbound" else []
+    for home in environment.settings.homes:
+        files |= _under(f"homes/{home}", kit_files(pool, home, public, firewall))
+    return files
+
+
+def _under(folder: str, files: Files) -> Files:
+    return {f"{folder}/{path}": text for path, text in files.items()}
