@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flockyard.cli import catalog, environments, join_kit, operating, retire
+from flockyard.cli import catalog, demo, environments, join_kit, lab, operating, retire
 from flockyard.spec.errors import UserError
 
 app = typer.Typer(
@@ -25,6 +25,8 @@ for command in (
     operating.autoscale,
 ):
     app.command(rich_help_panel="A deployed pool")(command)
+app.command(rich_help_panel="The lab")(demo.demo)
+app.add_typer(lab.app, name="lab", rich_help_panel="The lab")
 
 
 def main() -> None:

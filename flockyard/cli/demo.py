@@ -1,0 +1,11 @@
+"""`flockyard demo`."""
+
+from flockyard.cli.lab import lab_client
+
+
+def demo() -> None:
+    """Watch jobs burst from a full home to workers that appear, run them and go. Needs root."""
+    client = lab_client()
+    from flockyard.lab.demo.story import run_demo
+
+    run_demo(client)

@@ -1,0 +1,135 @@
+"""`flockyard lab`: the whole system on one Linux machine, with no account."""
+
+import json
+import time
+from collections.abc import Callable
+from enum import StrEnum
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flockyard.spec.errors import UserError
+
+if TYPE_CHECKING:
+    from flockyard.lab.client import Client
+
+app = typer.Typer(
+    help="Run the whole system on this machine, with no account.", no_args_is_help=True
+)
+
+
+class FaultKind(StrEnum):
+    POWER_OFF = "power-off"
+    PARTITION = "partition"
+    HEAL = "heal"
+    REBOOT = "reboot"
+    SPOT_NOTICE = "spot-notice"
+
+
+def lab_client() -> "Client":
+    """Call this before importing more of the lab, which loads only on Linux with its extra."""
+    from flockyard.lab import host
+
+    host.check_system()
+    if not all(find_spec(module) for module in ("moto", "rattler", "trustme")):
+        raise UserError("The lab needs the `lab` extra. Install Flockyard again with `[lab]`.")
+    from flockyard.lab.client import Client
+    from flockyard.lab.folder import LabFolder
+
+    return Client(LabFolder.current())
+
+
+def stopwatch() -> Callable[[str], None]:
+    """Prints each step with the time since the first."""
+    started = time.monotonic()
+
+    def progress(step: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - started), 60)
+        print(f"{minutes}:{seconds:02}  {step}", flush=True)
+
+    return progress
+
+
+@app.command()
+def up(
+    env: Annotated[
+        str | None,
+        typer.Option(help="A name or folder. Default: environments/lab, or the shipped copy."),
+    ] = None,
+) -> None:
+    """Start the lab and deploy an environment. On a running lab, deploy it again."""
+    client = lab_client()
+    from flockyard.lab import deploy, project
+
+    progress = stopwatch()
+    deploy.up(client.folder, project.choose_environment(env), progress)
+    progress("The lab is up. Try `flockyard lab exec home -- condor_status`.")
+
+
+@app.command()
+def down() -> None:
+    """End the lab at once, with its machines and their jobs. Its logs stay."""
+    client = lab_client()
+    from flockyard.lab import lifecycle
+
+    was_up = client.is_up()
+    lifecycle.stop(client.folder)
+    print(f"The lab is down. Its logs are in {client.folder.logs}." if was_up else "No lab is up.")
+
+
+@app.command()
+def status(as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
+    """List the machines that are running."""
+    client = lab_client()
+    is_up = client.is_up()
+    machines = client.describe().live if is_up else []
+    if as_json:
+        listed = [each.model_dump(include={"name", "role", "group"}) for each in machines]
+        print(json.dumps({"version": 1, "machines": listed}, indent=2))
+    elif not is_up:
+        print("No lab is up. `flockyard lab up` starts one.")
+    else:
+        from rich.console import Console
+        from rich.table import Table
+
+        table = Table("Machine", "Role", "Group", "Address", "Public address", box=None)
+        for each in machines:
+            table.add_row(each.name, each.role, each.group, each.address, each.public_address)
+        Console(markup=False, width=120).print(table)
+
+
+@app.command("exec")
+def execute(
+    machine: Annotated[str, typer.Argument(help="A name from `lab status`.")],
+    command: Annotated[list[str], typer.Argument(help="The command, after `--`.")],
+    root: Annotated[bool, typer.Option("--root", help="As root on a submit machine too.")] = False,
+) -> None:
+    """Run a command on a machine: as an ordinary user on a submit machine, elsewhere as root."""
+    client = lab_client()
+    from flockyard.lab.protocol import Exec
+
+    raise typer.Exit(client.attach(Exec(machine=machine, command=tuple(command), root=root)))
+
+
+@app.command()
+def fault(
+    kind: FaultKind,
+    machine: Annotated[str, typer.Argument(help="A name from `lab status`, or `autoscaler`.")],
+) -> None:
+    """Make something go wrong. Partitioning the autoscaler stops it, until it is healed."""
+    client = lab_client()
+    from flockyard.lab.protocol import Fault
+
+    client.ask(Fault(kind=kind.value, machine=machine))
+
+
+@app.command()
+def pulumi(
+    arguments: Annotated[list[str], typer.Argument(help="Pulumi's arguments, after `--`.")],
+) -> None:
+    """Run Pulumi on the lab's stack, inside the lab's network."""
+    client = lab_client()
+    from flockyard.lab import deploy
+
+    raise typer.Exit(client.attach(deploy.pulumi(client.folder, *arguments)))

@@ -1,0 +1,1 @@
+"""`flockyard demo`: a few jobs burst from a full home, and the pool returns to zero."""

@@ -1,0 +1,7 @@
+#!/bin/sh
+# An ordinary job: reads its input file, works for a while, and writes an output file.
+# Usage: job.sh NAME SECONDS
+set -eu
+
+sleep "$2"
+echo "$(hostname -f) $(sha256sum <input.txt)" >"$1.result"

@@ -1,0 +1,107 @@
+"""The demo, from an empty machine to an empty machine."""
+
+import time
+from collections.abc import Callable
+
+from rich.console import Console
+from rich.live import Live
+
+from flockyard.lab import deploy, interrupts, lifecycle
+from flockyard.lab.client import Client
+from flockyard.lab.demo import view
+from flockyard.lab.demo.jobs import Job, Queue, Sighting, Status
+from flockyard.lab.demo.view import Scene
+from flockyard.lab.project import load_for_lab, shipped_environment
+from flockyard.lab.waiting import within
+from flockyard.spec.errors import UserError
+
+# Home has 1 core and 2 GB. The others would not fit even when it is free again, so that the
+# outcome does not depend on how fast this machine is.
+AT_HOME = Job("small", cores=1, gib=1, seconds=40)
+BURSTING = (
+    Job("wide", cores=2, gib=2, seconds=15),
+    Job("large-1", cores=1, gib=6, seconds=15),
+    Job("large-2", cores=1, gib=6, seconds=15),
+)
+SECONDS_PER_STAGE = 300
+
+
+def run_demo(client: Client) -> None:
+    if client.is_up():
+        raise UserError(
+            "A lab is up, and the demo would end it. Run `flockyard lab down` first, or give the "
+            "demo a folder of its own in FLOCKYARD_LAB."
+        )
+    narrator = Narrator()
+    with interrupts.raised():
+        deploy.up(client.folder, shipped_environment(), narrator.say)
+        try:
+            Burst(client, narrator).show()
+        finally:
+            lifecycle.stop(client.folder)
+            narrator.console.print(f"The lab is down. Its logs are in {client.folder.logs}.")
+
+
+class Narrator:
+    def __init__(self) -> None:
+        self.console = Console(markup=False, highlight=False, soft_wrap=True)
+        self._started = time.monotonic()
+
+    def say(self, line: str) -> None:
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        self.console.print(f"{minutes}:{seconds:02}  {line}")
+
+
+class Burst:
+    def __init__(self, client: Client, narrator: Narrator) -> None:
+        self._client = client
+        self._narrator = narrator
+        self._queue = Queue(client)
+        self._scene = Scene({}, ())
+        # On a terminal, tables stay below the lines. Piped, the lines alone tell the story.
+        self._live = Live(console=narrator.console, transient=True, auto_refresh=False)
+
+    def show(self) -> None:
+        say = self._narrator.say
+        with self._live:
+            say("Submitting a job at home, which has one small slot")
+            self._queue.submit(AT_HOME)
+            self._watch("the first job to start", lambda: self._status(AT_HOME) != Status.IDLE)
+            say(f"Home is full. Submitting {len(BURSTING)} bigger jobs with the same submit file")
+            for job in BURSTING:
+                self._queue.submit(job)
+            self._watch("the jobs to finish", self._all_are_done)
+            say("The queue is empty. Idle workers are drained, then terminated")
+            self._watch("the workers to go", lambda: not self._scene.workers)
+            say("The pool is back at zero")
+        self._report()
+
+    def _status(self, job: Job) -> Status:
+        return self._scene.jobs.get(job.name, Sighting(Status.IDLE, None)).status
+
+    def _all_are_done(self) -> bool:
+        return all(self._status(job) == Status.COMPLETED for job in self._queue.jobs)
+
+    def _watch(self, goal: str, reached: Callable[[], bool]) -> None:
+        def look() -> bool:
+            jobs = self._queue.look()
+            before, self._scene = self._scene, Scene(jobs, self._client.describe().machines)
+            for line in view.changes(before, self._scene):
+                self._narrator.say(line)
+            self._live.update(view.live(self._scene, self._queue.jobs, time.time()), refresh=True)
+            return reached()
+
+        if not within(SECONDS_PER_STAGE, look, every=1):
+            raise UserError(f"Gave up after waiting {SECONDS_PER_STAGE} s for {goal}.")
+
+    def _report(self) -> None:
+        hostnames = {job: self._queue.where_it_ran(job) for job in self._queue.jobs}
+        catalog = load_for_lab(self._client.folder.environment).catalog
+        console = self._narrator.console
+        console.print("", view.results(self._scene, hostnames), "")
+        console.print(view.bill(self._scene, catalog, time.time()), "")
+        console.print("Instances only, at the catalog's prices, and for at least a minute each.")
+        for job, hostname in hostnames.items():
+            machine = self._scene.machine(hostname)
+            if machine is None or machine.role != ("home" if job == AT_HOME else "worker"):
+                raise UserError(f"The job {job.name} should not have run on {hostname}.")

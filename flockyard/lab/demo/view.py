@@ -1,0 +1,83 @@
+"""The demo's tables, and the lines that tell what has changed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from rich.console import Group
+from rich.table import Table
+
+from flockyard.lab.demo.bill import cost, lifetime
+from flockyard.lab.demo.jobs import Job, Sighting, Status
+from flockyard.lab.protocol import Life
+from flockyard.spec.catalog import Catalog
+
+
+@dataclass(frozen=True)
+class Scene:
+    jobs: Mapping[str, Sighting]
+    machines: Sequence[Life]
+
+    @property
+    def workers(self) -> list[Life]:
+        return [each for each in self.machines if each.role == "worker" and each.ended is None]
+
+    def machine(self, hostname: str | None) -> Life | None:
+        return next((each for each in reversed(self.machines) if each.hostname == hostname), None)
+
+    def place(self, hostname: str | None) -> str:
+        machine = self.machine(hostname)
+        if machine is None:
+            return hostname or ""
+        return f"{machine.name} ({machine.type})" if machine.type else machine.name
+
+
+def changes(before: Scene, after: Scene) -> Iterator[str]:
+    known = {machine.name: machine for machine in before.machines}
+    for machine in after.machines:
+        if machine.role == "worker" and machine.name not in known:
+            yield f"Worker {after.place(machine.hostname)} boots"
+    for name, sighting in after.jobs.items():
+        earlier = before.jobs.get(name)
+        if earlier is None or earlier.status != sighting.status:
+            if sighting.status == Status.RUNNING:
+                yield f"Job {name} runs on {after.place(sighting.hostname)}"
+            elif sighting.status == Status.COMPLETED:
+                yield f"Job {name} is done"
+    for machine in after.machines:
+        if machine.ended and not (machine.name in known and known[machine.name].ended):
+            yield f"Worker {machine.name} is gone"
+
+
+def live(scene: Scene, jobs: Sequence[Job], now: float) -> Group:
+    queue = Table("Job", "Needs", "State", "Machine", box=None)
+    for job in jobs:
+        sighting = scene.jobs.get(job.name, Sighting(Status.IDLE, None))
+        colour = {Status.RUNNING: "green", Status.COMPLETED: "dim"}.get(sighting.status, "yellow")
+        state = sighting.status.name.lower()
+        queue.add_row(job.name, _needs(job), state, scene.place(sighting.hostname), style=colour)
+    workers = Table(f"Workers: {len(scene.workers)}", "Type", "Up for", box=None)
+    for worker in scene.workers:
+        workers.add_row(worker.name, worker.type, f"{lifetime(worker, now):.0f} s")
+    return Group("", queue, "", workers)
+
+
+def results(scene: Scene, hostnames: Mapping[Job, str]) -> Table:
+    table = Table("Job", "Needed", "Ran on", "Came back", box=None)
+    for job, hostname in hostnames.items():
+        table.add_row(job.name, _needs(job), scene.place(hostname), f"{job.name}.result")
+    return table
+
+
+def bill(scene: Scene, catalog: Catalog, now: float) -> Table:
+    instances = [machine for machine in scene.machines if machine.type]
+    table = Table("Instance", "Type", "Lived", "Would have cost", box=None)
+    for each in instances:
+        dollars = f"${cost(each, catalog, now):.4f}"
+        table.add_row(each.name, each.type, f"{lifetime(each, now):.0f} s", dollars)
+    total = sum(cost(machine, catalog, now) for machine in instances)
+    table.add_row("Total", "", "", f"${total:.4f}", style="bold")
+    return table
+
+
+def _needs(job: Job) -> str:
+    return f"{job.cores} core{'s' * (job.cores > 1)}, {job.gib} GB"

@@ -1,0 +1,96 @@
+"""`lab up`: start the lab, deploy an environment in it, and let the homes join."""
+
+import fcntl
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from flockyard.lab import host, interrupts, lifecycle
+from flockyard.lab.access import STACK, running_lab
+from flockyard.lab.client import Client
+from flockyard.lab.engine.home import install_tools
+from flockyard.lab.folder import LabFolder
+from flockyard.lab.image import ensure_image
+from flockyard.lab.joining import join_home
+from flockyard.lab.project import load_for_lab, make_project
+from flockyard.lab.protocol import Administer, Home, SetHomes
+from flockyard.render.lambda_zip import fetch_wheels
+from flockyard.spec.environment import Environment
+from flockyard.spec.errors import UserError
+
+Progress = Callable[[str], None]
+
+
+def up(folder: LabFolder, source: Path, progress: Progress) -> None:
+    """A lab that this call started is ended again if the call fails. One that was up stays up."""
+    environment = load_for_lab(source)
+    folder.claim()
+    client = Client(folder)
+    with interrupts.raised(), _alone(folder):
+        fetch_wheels()  # from here on, Pulumi has no way out
+        if client.is_up():
+            _deploy(client, source, environment, progress)
+            return
+        host.prepare()
+        install_tools()
+        image = ensure_image()
+        try:
+            progress("Starting the lab")
+            lifecycle.start(folder, image)
+            _deploy(client, source, environment, progress)
+        except BaseException:
+            lifecycle.stop(folder)
+            raise
+
+
+def pulumi(folder: LabFolder, *arguments: str) -> Administer:
+    """The request that runs the real engine on the lab's stack, inside the lab's network."""
+    return Administer(command=("pulumi", *arguments), environment=running_lab(folder).env)
+
+
+def _deploy(client: Client, source: Path, environment: Environment, progress: Progress) -> None:
+    folder = client.folder
+    make_project(folder, source)
+    if not any(machine.role == "home" for machine in client.describe().live):
+        progress("Booting the homes")
+        client.ask(_homes(environment, ()))
+    progress(f"Running pulumi up (its output is in {folder.logs / 'pulumi.log'})")
+    client.check(pulumi(folder, "stack", "select", "--create", STACK))
+    _update(client)
+    outputs = json.loads(client.check(pulumi(folder, "stack", "output", "--json")))
+    client.ask(_homes(environment, tuple(outputs.get("firewall_addresses", ()))))
+    for position, home in enumerate(environment.settings.homes):
+        progress(f"Installing the join kit at {home}, once the collector has minted its token")
+        join_home(client, home, position)
+
+
+def _update(client: Client) -> None:
+    request = pulumi(client.folder, "up", "--yes", "--skip-preview", "--non-interactive")
+    path = client.folder.logs / "pulumi.log"
+    with Path(os.devnull).open() as nothing, path.open("w") as log:
+        failed = client.ask(request, [nothing.fileno(), log.fileno(), log.fileno()]).exit_code
+    if failed:
+        printed = path.read_text(errors="replace")
+        raise UserError(f"pulumi up failed:\n{printed.rpartition('Diagnostics:')[2].rstrip()}")
+
+
+def _homes(environment: Environment, firewall_addresses: tuple[str, ...]) -> SetHomes:
+    accepts = firewall_addresses if environment.settings.network.layout == "inbound" else None
+    return SetHomes(
+        homes=tuple(
+            Home(name=name, addresses=home.addresses[0], accepts=accepts)
+            for name, home in environment.settings.homes.items()
+        )
+    )
+
+
+@contextmanager
+def _alone(folder: LabFolder) -> Iterator[None]:
+    with (folder.path / "up.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"Another `lab up` is at work in {folder.path}.") from None
+        yield

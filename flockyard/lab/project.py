@@ -1,0 +1,49 @@
+"""The environment that a lab deploys, and the Pulumi project that is made around it."""
+
+import shutil
+from importlib import resources
+from pathlib import Path
+
+from flockyard.lab.aws.world import ACCOUNT, REGION
+from flockyard.lab.folder import LabFolder
+from flockyard.spec.environment import Environment, find_environment, load_environment
+from flockyard.spec.errors import UserError
+
+
+def choose_environment(env: str | None) -> Path:
+    if env is not None:
+        return find_environment(env)
+    here = Path("environments", "lab")
+    return here if here.is_dir() else shipped_environment()
+
+
+def shipped_environment() -> Path:
+    return Path(str(resources.files("flockyard.environments"))) / "lab"
+
+
+def load_for_lab(source: Path) -> Environment:
+    environment = load_environment(source.absolute())
+    aws = environment.settings.aws
+    if (aws.account, aws.region) != (ACCOUNT, REGION):
+        raise UserError(
+            f"{source / 'settings.yaml'}: aws: the lab is account {ACCOUNT} in {REGION}, not "
+            f"{aws.account} in {aws.region}. Rehearse in a copy that names the lab's."
+        )
+    return environment
+
+
+def make_project(folder: LabFolder, source: Path) -> None:
+    """The stack's state and configuration stay, so that a further deployment is an update."""
+    stacks = folder.project / "stacks"
+    stacks.mkdir(parents=True, exist_ok=True)
+    for program in Path(str(resources.files("flockyard.stacks"))).glob("*.py"):
+        shutil.copyfile(program, stacks / program.name)
+    shutil.copyfile(Path(__file__).parent / "Pulumi.yaml", folder.project / "Pulumi.yaml")
+    if source.resolve() != folder.environment:
+        shutil.rmtree(folder.environment, ignore_errors=True)
+        shutil.copytree(source, folder.environment, ignore=lambda at, _: _labs_own(folder, at))
+
+
+def _labs_own(folder: LabFolder, at: str) -> list[str]:
+    """A lab whose folder lies within the environment's would be copied into itself."""
+    return [folder.path.name] if Path(at).resolve() == folder.path.parent else []

@@ -1,0 +1,103 @@
+"""What the command line and the supervisor say to each other: lines of JSON on a Unix socket.
+
+A connection opens with one byte, which carries the standard streams of a command to be run.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from flockyard.lab.aws.world import Credentials, Market
+
+Role = Literal["home", "collector", "worker", "site"]
+FaultKind = Literal["power-off", "partition", "heal", "reboot", "spot-notice"]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def line(self) -> bytes:
+        return self.model_dump_json().encode() + b"\n"
+
+
+class Home(Message):
+    name: str
+    addresses: str  # the first range that its settings declare
+    accepts: tuple[str, ...] | None  # who may dial its submit machine; None behind a NAT
+
+
+def home_machines(home: str, position: int) -> tuple[str, str]:
+    """The names of a home's central manager and submit machine."""
+    submit = f"home-{home}" if position else "home"
+    return f"{submit}-cm", submit
+
+
+class Describe(Message):
+    do: Literal["describe"] = "describe"
+
+
+class SetHomes(Message):
+    do: Literal["set-homes"] = "set-homes"
+    homes: tuple[Home, ...]
+
+
+class Fault(Message):
+    do: Literal["fault"] = "fault"
+    kind: FaultKind
+    machine: str
+
+
+class Exec(Message):
+    """While the command runs, each further line is the number of a signal for it."""
+
+    do: Literal["exec"] = "exec"
+    machine: str
+    command: tuple[str, ...]
+    root: bool = False
+
+
+class Administer(Message):
+    """As `Exec`, but on the host's files, as the lab's owner, in the lab's network."""
+
+    do: Literal["administer"] = "administer"
+    command: tuple[str, ...]
+    environment: dict[str, str]
+
+
+class Down(Message):
+    do: Literal["down"] = "down"
+
+
+Request = Describe | SetHomes | Fault | Exec | Administer | Down
+REQUESTS: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="do")])
+
+
+class Life(Message):
+    """A machine that runs or has run."""
+
+    name: str
+    role: Role
+    group: str | None
+    hostname: str
+    address: str
+    public_address: str | None
+    type: str | None
+    market: Market | None
+    started: float
+    ended: float | None = None
+
+
+class Description(Message):
+    endpoint: str
+    administrator: Credentials
+    machines: tuple[Life, ...]
+
+    @property
+    def live(self) -> list[Life]:
+        return [machine for machine in self.machines if machine.ended is None]
+
+
+class Reply(Message):
+    error: str | None = None
+    exit_code: int = 0
+    description: Description | None = None

@@ -1,0 +1,54 @@
+"""The Lambda runtime's side of a function. Runs under the image's Python, with nothing of ours.
+
+Each line on the socket whose number is the first argument is a call, and gets a line in answer.
+"""
+
+import importlib
+import json
+import os
+import socket
+import sys
+import time
+import traceback
+from typing import Any
+
+
+class Context:
+    def __init__(self, call: dict[str, Any]) -> None:
+        self.aws_request_id = call["id"]
+        self.invoked_function_arn = call["arn"]
+        self.function_name = os.environ["AWS_LAMBDA_FUNCTION_NAME"]
+        self.function_version = os.environ["AWS_LAMBDA_FUNCTION_VERSION"]
+        self.memory_limit_in_mb = os.environ["AWS_LAMBDA_FUNCTION_MEMORY_SIZE"]
+        self._deadline: float = call["deadline"]
+
+    def get_remaining_time_in_millis(self) -> int:
+        return max(0, int((self._deadline - time.time()) * 1000))
+
+
+def answer(call: dict[str, Any]) -> dict[str, Any]:
+    try:
+        module, _, name = os.environ["_HANDLER"].rpartition(".")
+        handler = getattr(importlib.import_module(module.replace("/", ".")), name)
+        result = handler(json.loads(call["event"]), Context(call))
+        return {"payload": json.dumps(result), "failed": False}
+    except Exception as error:
+        traceback.print_exc()
+        report = {
+            "errorMessage": str(error),
+            "errorType": type(error).__name__,
+            "stackTrace": traceback.format_tb(error.__traceback__),
+        }
+        return {"payload": json.dumps(report), "failed": True}
+
+
+def main() -> None:
+    sys.path[0] = os.environ["LAMBDA_TASK_ROOT"]
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection.set_inheritable(False)
+    for line in connection.makefile():
+        connection.sendall(json.dumps(answer(json.loads(line))).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""A writable copy of the image, for one machine or function."""
+
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
+
+from flockyard.lab.supervisor.programs import run, script
+
+_numbers = itertools.count(1)
+
+
+class Disk:
+    def __init__(self, scratch: Path, gib: int) -> None:
+        self._folder = scratch / f"disk{next(_numbers)}"
+        self.root = self._folder / "root"
+        run(script("disk.sh", self._folder, gib))
+
+    def write(self, path: str, content: bytes) -> None:
+        file = self.root / path.lstrip("/")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+
+    def know(self, names: Mapping[str, str], authority: bytes) -> None:
+        """Stand in for DNS and for the public certificate authorities."""
+        lines = [f"{address} {name}\n" for name, address in names.items()]
+        self.write("/etc/hosts", "".join(["127.0.0.1 localhost\n", *lines]).encode())
+        self.write("/usr/local/share/ca-certificates/flockyard-lab.crt", authority)
+        self.write("/etc/ssl/certs/ca-certificates.crt", authority)
+
+    def remove(self) -> None:
+        """A process that still runs on it keeps it until it ends."""
+        run(["umount", "--lazy", str(self._folder)])
+        self._folder.rmdir()

@@ -1,0 +1,85 @@
+"""Homes: each a working pool of two machines, behind its own firewall."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from ipaddress import IPv4Network
+from pathlib import Path
+from typing import Literal
+
+from flockyard.lab.aws.world import Rule
+from flockyard.lab.network.hosts import Host
+from flockyard.lab.protocol import Home, home_machines
+from flockyard.lab.supervisor.blueprints import Blueprint
+from flockyard.spec.names import PORT
+
+FILES = Path(__file__).parent.parent / "home"
+USER = "user"
+
+
+class Homes:
+    def __init__(self, seed: bytes) -> None:
+        self._seed = seed
+        self._networks: dict[str, IPv4Network] = {}
+        self.blueprints: list[Blueprint] = []
+        self.rules: list[Rule] = []
+
+    def declare(self, homes: Sequence[Home]) -> None:
+        self.blueprints, self.rules = [], []
+        for position, home in enumerate(homes):
+            fresh = IPv4Network(f"192.168.{254 - len(self._networks)}.0/24")
+            network = self._networks.setdefault(home.name, fresh)
+            manager, submit = _hosts(home, network)
+            self.blueprints += self._machines(home, position, manager, submit)
+            self.rules += _firewall(home, manager, submit)
+
+    def _machines(self, home: Home, position: int, manager: Host, submit: Host) -> list[Blueprint]:
+        names = home_machines(home.name, position)
+        hostnames = [f"{name}.{home.name}.example" for name in names]
+        shared = {
+            "/etc/condor/config.d/00-central-manager.conf": f"CONDOR_HOST = {hostnames[0]}\n".encode(),
+            "/etc/condor/config.d/02-site.conf": (FILES / "site.conf").read_bytes(),
+            "/root/pool-password": hashlib.sha256(self._seed + home.name.encode())
+            .hexdigest()
+            .encode(),
+        }
+        return [
+            Blueprint(
+                id=f"{hostname}-{host.address}",
+                name=name,
+                role="home",
+                hostname=hostname,
+                host=host,
+                cores=1,
+                memory_mb=2048,
+                disk_gib=20,
+                user_data=(FILES / "setup.sh").read_bytes(),
+                files=shared | {"/etc/condor/config.d/01-role.conf": (FILES / role).read_bytes()},
+                neighbours=dict(zip(hostnames, (manager.address, submit.address), strict=True)),
+                user=user,
+            )
+            for name, hostname, host, role, user in (
+                (names[0], hostnames[0], manager, "manager.conf", "root"),
+                (names[1], hostnames[1], submit, "submit.conf", USER),
+            )
+        ]
+
+
+def _hosts(home: Home, network: IPv4Network) -> tuple[Host, Host]:
+    outside = str(next(iter(IPv4Network(home.addresses).hosts())))
+    site = f"home:{home.name}"
+    manager = Host(str(network[10]), site, (site,), source_address=outside)
+    if home.accepts is None:
+        return manager, Host(str(network[11]), site, (site,), source_address=outside)
+    return manager, Host(outside, site, (site,), public_address=outside, source_address=outside)
+
+
+def _firewall(home: Home, manager: Host, submit: Host) -> Iterator[Rule]:
+    """A home's firewall behaves as a security group does, so it is written as one."""
+
+    def rule(direction: Literal["ingress", "egress"], cidr: str, port: int | None = None) -> Rule:
+        protocol, ports = ("tcp", (port, port)) if port else ("-1", None)
+        return Rule(manager.site, direction, protocol, ports, cidr, None, None)
+
+    yield rule("egress", "0.0.0.0/0")
+    yield from (rule("ingress", host.address) for host in (manager, submit))
+    yield from (rule("ingress", cidr, PORT) for cidr in home.accepts or ())
