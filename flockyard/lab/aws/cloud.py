@@ -8,7 +8,6 @@ from wsgiref.types import WSGIApplication
 
 from moto.autoscaling.models import autoscaling_backends
 from moto.core.base_backend import BackendDict
-from moto.core.config import default_user_config
 from moto.ec2.models import ec2_backends
 from werkzeug import Request
 
@@ -22,7 +21,6 @@ class Cloud:
     """Every method may be called from any thread. `invoke` runs a function, outside our lock."""
 
     def __init__(self, invoke: Invoke) -> None:
-        default_user_config["iam"] = {"load_aws_managed_policies": True}
         BackendDict.reset()
         launching.out_of_stock.clear()
         self._lock = threading.Lock()

@@ -1,4 +1,4 @@
-"""Changes to moto's EC2: the lab's images, addresses that can be routed, and the user data limit."""
+"""Changes to moto's EC2: the lab's images, addresses that can be routed, a limit on user data."""
 
 import base64
 import ipaddress
@@ -10,11 +10,14 @@ from moto.ec2.models.amis import Ami, AmiBackend
 from moto.ec2.models.elastic_ip_addresses import ElasticAddressBackend
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface, NetworkInterfaceBackend
 from moto.ec2.models.launch_templates import LaunchTemplate
+from moto.ec2.models.subnets import SubnetBackend
 
 from flockyard.lab.aws.patching import wraps
 from flockyard.lab.aws.world import BARE_IMAGE, LINUX_IMAGE, PUBLIC_ADDRESSES, WINDOWS_IMAGE
 
 USER_DATA_LIMIT = 16_384
+ROOT_DEVICE = "/dev/xvda"
+IMAGE_GIB = 8
 
 # Taken in turn, so that an address is not given again while its last machine is still stopping.
 # The first few are left for the lab's own routers.
@@ -45,7 +48,7 @@ def _load_amis(_original: Any, ec2: Any) -> None:
             architecture="x86_64",
             virtualization_type="hvm",
             root_device_type="ebs",
-            root_device_name="/dev/xvda",
+            root_device_name=ROOT_DEVICE,
             platform="windows" if name == WINDOWS_IMAGE else None,
         )
         ec2.amis[image.id] = image
@@ -75,6 +78,14 @@ def create_network_interface(
     if not (private_ip_address or any(args[:1]) or named.get("private_ip_addresses")):
         private_ip_address = subnet.get_available_subnet_ip(None)
     return original(ec2, subnet, private_ip_address, *args, **named)
+
+
+@wraps(SubnetBackend)
+def create_subnet(original: Any, *args: Any, **named: Any) -> Any:
+    """moto takes a zone's first subnet for a default one, which gives out public addresses."""
+    subnet = original(*args, **named)
+    subnet.default_for_az = subnet.map_public_ip_on_launch = False
+    return subnet
 
 
 @wraps(LaunchTemplate)

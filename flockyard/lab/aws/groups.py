@@ -38,7 +38,7 @@ class Group(FakeAutoScalingGroup):
             vars(self).update(before)
             raise
 
-    def resized(self, least: int | None, desired: int | None, most: int | None) -> dict[str, int]:
+    def resized(self, least: int | None, desired: int | None, most: int | None) -> dict[str, Any]:
         """The sizes after a change: a desired size that is not given follows the new bounds."""
         least = (self.min_size or 0) if least is None else least
         most = (self.max_size or 0) if most is None else most

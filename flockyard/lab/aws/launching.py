@@ -87,7 +87,7 @@ def _interface(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _network(ec2: Any, data: dict[str, Any], subnet: str | None) -> tuple[Any, list[str]]:
-    interface = _interface(data) | {"DeviceIndex": 0}
+    interface: dict[str, Any] = _interface(data) | {"DeviceIndex": 0}
     if lasting := interface.get("NetworkInterfaceId"):
         if ec2.get_network_interface(lasting).instance:
             raise LaunchError(f"Interface: [{lasting}] in use.")

@@ -9,13 +9,22 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from moto.core.config import default_user_config
 from moto.iam.access_control import PermissionResult
-from moto.iam.models import iam_backends
+from moto.iam.models import IAMBackend, iam_backends
 from moto.s3.models import FakeBucket
 
 from flockyard.lab.aws.calls import Call
 from flockyard.lab.aws.patching import wraps
 from flockyard.lab.aws.world import ACCOUNT
+
+default_user_config["iam"] = {"load_aws_managed_policies": True}
+
+
+@wraps(IAMBackend)
+def _init_aws_policies(original: Any, backend: Any) -> Any:
+    """moto would spend seconds loading AWS's managed policies for every partition."""
+    return original(backend) if backend.region_name == "aws" else []
 
 
 @wraps(FakeBucket)
@@ -34,13 +43,13 @@ def allows(role_name: str, call: Call) -> bool:
     role = _role(role_name)
     if role is None:
         return False
-    attached = [policy.document for policy in role.managed_policies.values()]
+    attached = [_document(policy) for policy in role.managed_policies.values()]
     if not _permits([*role.policies.values(), *attached], call):
         return False
     if not role.permissions_boundary_arn:
         return True
     boundary = iam().managed_policies.get(role.permissions_boundary_arn)
-    return boundary is not None and _permits([boundary.document], call)
+    return boundary is not None and _permits([_document(boundary)], call)
 
 
 def trusts(role_name: str, service: str) -> bool:
@@ -57,7 +66,12 @@ def _role(name: str) -> Any:
     return next((role for role in iam().roles.values() if role.name == name), None)
 
 
-def _permits(documents: Iterable[Any], call: Call) -> bool:
+def _document(policy: Any) -> str:
+    versions = {version.version_id: version.document for version in policy.versions}
+    return str(versions[policy.default_version_id])
+
+
+def _permits(documents: Iterable[str], call: Call) -> bool:
     effects = {
         statement["Effect"]
         for statement in _statements(documents)
@@ -68,9 +82,8 @@ def _permits(documents: Iterable[Any], call: Call) -> bool:
     return effects == {"Allow"}
 
 
-def _statements(documents: Iterable[Any]) -> list[dict[str, Any]]:
-    parsed = (json.loads(each) if isinstance(each, str) else each for each in documents)
-    return [statement for document in parsed for statement in _listed(document["Statement"])]
+def _statements(documents: Iterable[str]) -> list[dict[str, Any]]:
+    return [each for document in documents for each in _listed(json.loads(document)["Statement"])]
 
 
 def _covers(statement: dict[str, Any], element: str, value: str) -> bool:

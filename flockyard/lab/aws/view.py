@@ -10,7 +10,7 @@ from moto.scheduler.models import scheduler_backends
 
 from flockyard.lab.aws import policies
 from flockyard.lab.aws.calls import Call
-from flockyard.lab.aws.ec2 import user_data
+from flockyard.lab.aws.ec2 import IMAGE_GIB, ROOT_DEVICE, user_data
 from flockyard.lab.aws.schedules import seconds_of
 from flockyard.lab.aws.world import (
     ACCOUNT,
@@ -56,6 +56,7 @@ def _instance(ec2: Any, instance: Any) -> Instance:
         market="spot" if instance.lifecycle == "spot" else "on-demand",
         image_id=instance.image_id,
         image=getattr(ec2.amis.get(instance.image_id), "name", ""),
+        disk_gib=_disk_gib(template),
         user_data=user_data(instance.user_data),
         private_address=interface.private_ip_address,
         public_address=interface.public_ip,
@@ -66,6 +67,11 @@ def _instance(ec2: Any, instance: Any) -> Instance:
         role=_role_of(template.get("IamInstanceProfile", {})),
         metadata_options=dict(template.get("MetadataOptions", {})),
     )
+
+
+def _disk_gib(template: dict[str, Any]) -> int:
+    disks = {each["DeviceName"]: each for each in template.get("BlockDeviceMappings", [])}
+    return int(disks.get(ROOT_DEVICE, {}).get("Ebs", {}).get("VolumeSize", IMAGE_GIB))
 
 
 def _role_of(profile: dict[str, str]) -> str | None:

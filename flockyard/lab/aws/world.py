@@ -40,6 +40,7 @@ class Instance:
     market: Market
     image_id: str
     image: str
+    disk_gib: int
     user_data: bytes = field(repr=False)
     private_address: str
     public_address: str | None

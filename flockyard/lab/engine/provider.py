@@ -15,6 +15,8 @@ from flockyard.lab.engine.terraform import State, Terraform, pack, unpack
 from flockyard.lab.engine.values import to_pulumi, to_terraform
 
 _ENGINE_SETTINGS = ("version", "pluginDownloadURL")
+_UPDATE = proto.PropertyDiff(kind=proto.PropertyDiff.UPDATE)
+_REPLACE = proto.PropertyDiff(kind=proto.PropertyDiff.UPDATE_REPLACE)
 
 
 class Provider:
@@ -63,19 +65,18 @@ class Provider:
         plan = resource.plan(stored_state(_plain(request.olds)), inputs, request.ignoreChanges)
         changes = resource.changes(plan)
         if not changes:
-            return proto.DiffResponse(changes="DIFF_NONE")
+            return proto.DiffResponse(changes=proto.DiffResponse.DIFF_NONE)
         # What is merely computed anew is no cause, unless there is no other.
         settable = {field.name for field in resource.kind.shape.fields.values() if field.settable}
         changes = [path for path in changes if path[0] in settable] or changes
         replaces = sorted({path[0] for path in changes}.intersection(plan.replacing))
         return proto.DiffResponse(
-            changes="DIFF_SOME",
+            changes=proto.DiffResponse.DIFF_SOME,
             diffs=sorted({path[0] for path in changes}),
             replaces=replaces,
             deleteBeforeReplace=bool(replaces) and naming.has_own_name(resource.kind, inputs),
             detailedDiff={
-                _path(path): {"kind": "UPDATE_REPLACE" if path[0] in replaces else "UPDATE"}
-                for path in changes
+                _path(path): _REPLACE if path[0] in replaces else _UPDATE for path in changes
             },
             hasDetailedDiff=True,
         )
