@@ -10,14 +10,13 @@ from flockyard.render.bundles import collector_bundle
 from flockyard.spec import names
 from flockyard.spec.errors import UserError
 from flockyard.spec.pool import Policy, PoolSpec
-from flockyard.spec.release import CollectorSpec
+from flockyard.spec.release import COLLECTOR_DISK, CollectorSpec
 from flockyard.spec.settings import Intervals
 from pulumi_flockyard.component import Tags, allow
 from pulumi_flockyard.component import policy as iam_policy
 from pulumi_flockyard.machines import Machines
 from pulumi_flockyard.network import Network
 
-DISK_GIB = 20
 LOG_DAYS = 30
 
 
@@ -178,7 +177,7 @@ class Collector(Machines):
         needs += self._prepare("collector", bundle, spec.image, self.bucket, rights, boundary)
         template = self._launch_template(
             "collector",
-            DISK_GIB,
+            COLLECTOR_DISK,
             {"flockyard:role": "collector"},
             {"collector": self.private_address, "public_address": self.address},
             instance_type=spec.instance_type,

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from flockyard.cli import catalog, demo, environments, join_kit, lab, operating, retire
+from flockyard.cli import catalog, demo, doctor, environments, join_kit, lab, operating, retire
 from flockyard.spec.errors import UserError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ for command in (environments.init, environments.validate, environments.render, c
     app.command(rich_help_panel="Environments")(command)
 for command in (
     join_kit.join_kit,
+    doctor.doctor,
     operating.status,
     operating.logs,
     operating.pause,

@@ -86,7 +86,7 @@ class Deployment:
     def _ask_service(self, request: dict[str, Any]) -> dict[str, Any]:
         if sys.platform != "linux" or not os.access(self.state_folder, os.W_OK):
             raise UserError(
-                f"this pool's autoscaler is a service, and its state is not in {self.state_folder}: "
+                f"this pool's autoscaler is a service, with no state in {self.state_folder}: "
                 "run this where `flockyard autoscale` runs, as the same user"
             )
         from flockyard.autoscaler.service import answer
@@ -96,7 +96,7 @@ class Deployment:
 
 
 def connect(env: str) -> Deployment:
-    folder = _folder(env)
+    folder = locate(env)
     settings = load_settings(folder)
     project, stack = folder.resolve().parent.parent, folder.resolve().name
     if settings.aws.account == LAB_ACCOUNT and "AWS_ENDPOINT_URL" not in os.environ:
@@ -119,7 +119,7 @@ def connect(env: str) -> Deployment:
     return Deployment(pool_name(folder, settings), settings, session, project, stack)
 
 
-def _folder(env: str) -> Path:
+def locate(env: str) -> Path:
     try:
         return find_environment(env)
     except UserError:

@@ -23,6 +23,7 @@ from flockyard.spec.values import (
     matching,
 )
 
+COLLECTOR_DISK = 20
 LARGEST_SCRIPT = 256 * 1024
 HTCondorVersion = Annotated[
     str, matching(r"[2-9]\d\.\d{1,2}(\.\d{1,3})?", 'name a series or a version, as "25.0"')

@@ -84,7 +84,8 @@ def create_network_interface(
 def create_subnet(original: Any, *args: Any, **named: Any) -> Any:
     """moto takes a zone's first subnet for a default one, which gives out public addresses."""
     subnet = original(*args, **named)
-    subnet.default_for_az = subnet.map_public_ip_on_launch = False
+    if not subnet.ec2_backend.get_vpc(subnet.vpc_id).is_default:
+        subnet.default_for_az = subnet.map_public_ip_on_launch = False
     return subnet
 
 

@@ -1,0 +1,94 @@
+"""One pass: observe, plan, act."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from flockyard.autoscaler import controls, stalls, state
+from flockyard.autoscaler.act import Actor, announce
+from flockyard.autoscaler.condor import Condor, CondorError
+from flockyard.autoscaler.context import Context
+from flockyard.autoscaler.observe import Observation, Observer, job_attributes
+from flockyard.autoscaler.orders import decide
+from flockyard.autoscaler.store import Conflict, Store
+from flockyard.autoscaler.usage import Ledger
+from flockyard.backends.interface import Backend
+from flockyard.planner.plan import Plan
+from flockyard.planner.snapshot import Snapshot
+from flockyard.spec.errors import UserError
+from flockyard.spec.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class Outcome:
+    context: Context
+    seen: Observation
+    plan: Plan
+
+
+@dataclass
+class Autoscaler:
+    store: Store
+    backend: Backend
+    condor: Condor
+    planner: Callable[[Snapshot], Plan]
+    clock: Callable[[], float] = time.time
+
+    def __post_init__(self) -> None:
+        self._ledger = Ledger(self.store)
+        self._observer = Observer(self.backend, self.condor, self._ledger)
+
+    def run(self, manifest: Manifest) -> Outcome | None:
+        """None if another pass is acting, or has got ahead of this one."""
+        context, tag = self._begin(manifest)
+        if context.now < context.state.lease_until:
+            return None
+
+        seen = self._observer.observe(context)
+        plan = self.planner(seen.snapshot)
+        stalls.review(context, seen.snapshot, plan, seen.sight.slots, self.planner)
+        orders = decide(context, seen, plan)
+
+        # Of all passes that began from the same state, one alone gets past this write.
+        context.state.passed_at = context.now
+        if orders:
+            announce(context, orders, self.clock())
+        try:
+            tag = state.save(self.store, context.state, tag)
+        except Conflict:
+            return None
+
+        if orders:
+            Actor(context, seen.sight.slots, self.backend, self.condor, self.clock).act(orders)
+            with suppress(Conflict):
+                state.save(self.store, context.state, tag)
+        if seen.sight.readable:
+            self._heartbeat(context)
+        self._ledger.record(seen.running, context.now, context.timing.intervals.dead_man)
+        self._forget_retired(context)
+        return Outcome(context, seen, plan)
+
+    def look(self, manifest: Manifest) -> Outcome:
+        """What a pass would see and plan. It changes nothing."""
+        context, _ = self._begin(manifest)
+        seen = self._observer.observe(context)
+        return Outcome(context, seen, self.planner(seen.snapshot))
+
+    def _begin(self, manifest: Manifest) -> tuple[Context, str | None]:
+        # The state is read first, so a pass that missed a `retire` loses to the pass that it runs.
+        remembered, tag = state.load(self.store, self.clock())
+        word, _ = controls.load(self.store)
+        return Context(manifest, word, remembered, self.clock()), tag
+
+    def _heartbeat(self, context: Context) -> None:
+        waits = {"QDate"} if context.manifest.pool.policy.burst_after else set()
+        try:
+            self.condor.heartbeat(job_attributes(context) | waits)
+        except CondorError as error:
+            context.problems.append(f"the heartbeat was not sent: {error}")
+
+    def _forget_retired(self, context: Context) -> None:
+        if gone := set(context.controls.retiring) - context.groups.keys():
+            with suppress(UserError):
+                controls.change(self.store, lambda word: controls.without(word, gone))

@@ -1,0 +1,75 @@
+"""Sets a group aside when it cannot deliver, for longer each time."""
+
+from typing import Literal
+
+from flockyard.autoscaler.context import Context
+from flockyard.autoscaler.state import GroupMemory
+from flockyard.backends.interface import Failure
+
+FAILED_BOOTS = 2
+_LONGEST = 3600
+_RECENT_FAILURE = 120
+
+
+def back_off(
+    context: Context, group: str, cause: Literal["launch", "boot", "refusal"], why: str
+) -> None:
+    if is_backed_off(context, group):
+        return  # Machines of one batch fail one after another, and that is one strike.
+    memory, first = context.memory(group), context.timing.intervals.backoff
+    seconds = min(first * 2 ** min(memory.strikes, 20), max(first, _LONGEST))
+    memory.strikes += 1
+    memory.backed_off_until, memory.cause, memory.why = context.now + seconds, cause, why
+    context.note("back-off", group, f"for {seconds} s: {why}")
+
+
+def is_backed_off(context: Context, group: str) -> bool:
+    return context.now < context.memory(group).backed_off_until
+
+
+def is_on_trial(memory: GroupMemory) -> bool:
+    """Its last machines cost money and did nothing, so it gets one at a time."""
+    return memory.strikes > 0 and memory.cause in ("boot", "refusal")
+
+
+def boot_failed(context: Context, group: str, machine: str, how: str) -> None:
+    memory = context.memory(group)
+    memory.failed_boots += 1
+    if memory.failed_boots >= FAILED_BOOTS:
+        why = f"{memory.failed_boots} machines in a row failed to boot; the last, {machine}, {how}"
+        back_off(context, group, "boot", why)
+
+
+def joined(memory: GroupMemory) -> None:
+    memory.failed_boots = 0
+    if memory.cause != "refusal":
+        memory.strikes = 0
+
+
+def worked(memory: GroupMemory) -> None:
+    if memory.cause == "refusal":
+        memory.strikes = 0
+
+
+def launches_pending(context: Context, group: str, pending: int, failure: Failure | None) -> None:
+    memory, now = context.memory(group), context.now
+    memory.short_since = (memory.short_since or now) if pending else None
+    if memory.short_since is None:
+        return
+    # What failed before the last back-off ended has been answered already.
+    if failure and failure.time >= max(memory.backed_off_until - 1, now - _RECENT_FAILURE):
+        back_off(context, group, "launch", failure.why)
+    elif now - memory.short_since > context.groups[group].boot_seconds:
+        back_off(context, group, "launch", "machines were asked for, and none was started")
+
+
+def forgive(context: Context) -> None:
+    """After `resume`, the administrator may have mended whatever we held against a group or job."""
+    state = context.state
+    if context.controls.resumed_at > state.resumed_at:
+        state.resumed_at = context.controls.resumed_at
+        state.stalls.clear()
+        for memory in state.groups.values():
+            memory.backed_off_until = min(memory.backed_off_until, context.now)
+            memory.strikes = memory.failed_boots = 0
+            memory.learned = None

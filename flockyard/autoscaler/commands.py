@@ -1,0 +1,147 @@
+"""Answers an administrator's requests, for the Lambda and the service alike."""
+
+import json
+import time
+from collections import Counter
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from flockyard.autoscaler import controls, report, telemetry
+from flockyard.autoscaler.autoscaler import Outcome
+from flockyard.autoscaler.controls import Controls
+from flockyard.autoscaler.deployment import Deployment
+from flockyard.backends.interface import BackendError
+from flockyard.planner.snapshot import Form
+from flockyard.spec import names
+from flockyard.spec.errors import UserError
+from flockyard.spec.manifest import Manifest
+from flockyard.spec.values import Os
+
+Answer = dict[str, Any]
+
+MAX_ANSWER_BYTES = 6_000_000
+MAX_LOG_BYTES = 900_000  # JSON may spend six bytes on one.
+_LATEST_LOGS = 50
+
+
+class Request(BaseModel):
+    command: Literal["status", "snapshot", "plan", "explain", "pause", "resume", "retire", "logs"]
+    text: str = ""
+    os: Os = "linux"
+    groups: list[str] | None = None
+    machine: str | None = Field(default=None, max_length=200)
+
+
+def answer(deployment: Deployment, request: object) -> Answer:
+    try:
+        found = _answer(deployment, _parsed(request))
+        if len(json.dumps(found)) > MAX_ANSWER_BYTES:
+            raise UserError("the answer is larger than the 6 MB that a Lambda can return")
+    except (UserError, BackendError) as error:
+        return {"version": 1, "error": str(error)}
+    return {"version": 1, **found}
+
+
+def _parsed(request: object) -> Request:
+    try:
+        return Request.model_validate(request)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = ".".join(map(str, fault["loc"])) or "request"
+        raise UserError(f"the autoscaler cannot answer this: {field}: {fault['msg']}") from None
+
+
+def _answer(deployment: Deployment, request: Request) -> Answer:
+    match request.command:
+        case "status":
+            return {"status": _json(report.status(_look(deployment)))}
+        case "snapshot":
+            return {"snapshot": _json(_look(deployment).seen.snapshot)}
+        case "plan":
+            outcome = _look(deployment)
+            return {"snapshot": _json(outcome.seen.snapshot), "plan": _json(outcome.plan)}
+        case "explain":
+            snapshot = _look(deployment).seen.snapshot
+            found = deployment.planning.explain(request.text, request.os, snapshot)
+            return {"explanation": _json(found)}
+        case "pause":
+            pause = {"paused": True}
+            return _word(
+                controls.change(deployment.store, lambda old: old.model_copy(update=pause))
+            )
+        case "resume":
+            return _word(
+                controls.change(deployment.store, lambda _: Controls(resumed_at=time.time()))
+            )
+        case "retire":
+            return _retire(deployment, request.groups)
+        case "logs":
+            return _logs(deployment, request.machine)
+
+
+def _look(deployment: Deployment) -> Outcome:
+    manifest = deployment.manifest()
+    return deployment.autoscaler(manifest).look(manifest)
+
+
+def _word(word: Controls) -> Answer:
+    return {"paused": word.paused, "retiring": list(word.retiring)}
+
+
+def _retire(deployment: Deployment, wanted: list[str] | None) -> Answer:
+    manifest = deployment.manifest()
+    groups = _named(manifest, wanted)
+    word = controls.change(
+        deployment.store,
+        lambda old: old.model_copy(update={"retiring": tuple(sorted({*old.retiring, *groups}))}),
+    )
+    # A pass of our own overtakes any that began before the word was given.
+    autoscaler, began = deployment.autoscaler(manifest), time.monotonic()
+    if outcome := autoscaler.run(manifest):
+        telemetry.log_pass(outcome, time.monotonic() - began)
+    counts = Counter(
+        node.group for node in (outcome or autoscaler.look(manifest)).seen.snapshot.nodes
+    )
+    remaining = {name: counts[name] for name in groups}
+    return {"remaining": sum(remaining.values()), "groups": remaining, "paused": word.paused}
+
+
+def _named(manifest: Manifest, wanted: list[str] | None) -> list[str]:
+    if wanted is None:
+        return [group.name for group in manifest.groups]
+    asked = {name.strip().lower() for name in wanted}
+    known = {name for group in manifest.groups for name in (group.name, group.workers)}
+    if unknown := sorted(asked - known):
+        raise UserError(
+            f"no group is named {unknown[0][:80]!r}: name one of {', '.join(sorted(known))}"
+        )
+    return [group.name for group in manifest.groups if asked & {group.name, group.workers}]
+
+
+def _logs(deployment: Deployment, machine: str | None) -> Answer:
+    machine = machine.strip().lower() if machine else None
+    plain = machine and machine.replace("-", "").isalnum()
+    stored = deployment.bucket.read(names.log_key(machine)) if machine and plain else None
+    if stored:
+        text = stored.data[-MAX_LOG_BYTES:].decode(errors="replace")
+        return {
+            "machine": machine,
+            "text": text,
+            "cut": len(stored.data) > MAX_LOG_BYTES,
+            "latest": [],
+        }
+    entries = sorted(deployment.bucket.entries(names.LOGS_PREFIX), key=lambda entry: -entry.time)
+    latest = [
+        {
+            "machine": entry.key.removeprefix(names.LOGS_PREFIX).removesuffix(".log"),
+            "time": entry.time,
+            "bytes": entry.size,
+        }
+        for entry in entries[:_LATEST_LOGS]
+    ]
+    return {"machine": machine, "text": None, "cut": False, "latest": latest}
+
+
+def _json(form: Form) -> Any:
+    return form.model_dump(mode="json", exclude_none=True)

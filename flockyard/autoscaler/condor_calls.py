@@ -1,0 +1,192 @@
+"""The calls into HTCondor's bindings. They run in a child process, which holds one token."""
+
+import os
+import re
+import time
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import classad2
+import htcondor2
+
+from flockyard.autoscaler import machine_ads
+from flockyard.autoscaler.condor import DRAIN_REASON, Bulletin, Published, Slot
+from flockyard.autoscaler.machine_ads import amount
+from flockyard.planner.ads import ClassAd, number
+from flockyard.spec import names
+
+# What we read of a slot for our own books. Left in its ad, it would spoil the planner's caches.
+_BOOKS = (
+    "FlockyardNode", "MyAddress", "LastHeardFrom", "MyCurrentTime", "DaemonStartTime", "State",
+    "Draining", "DrainReason", "NumDynamicSlots", "NumDynamicSlotsTime",
+)  # fmt: skip
+_ALWAYS = ("Requirements", "Rank", "MachineResources", "TotalSlotCpus", "TotalSlotMemory")
+_LIMIT = re.compile(r"([\w.]+)(?::(\d+(?:\.\d+)?))?")
+# A job may shorten its own retirement time, and then a graceful drain would end it.
+_CAN_RETIRE = 'Activity == "Idle" || RetirementTimeRemaining > 7 * 86400'
+
+
+@dataclass(frozen=True)
+class Target:
+    pool: str
+    collector: str
+    inside_vpc: bool
+
+
+class Calls:
+    def __init__(self, target: Target, tokens: Path) -> None:
+        self._domain = names.domain(target.pool)
+        _configure(tokens, self._domain if target.inside_vpc else "")
+        self._collector = htcondor2.Collector(target.collector)
+        self._workers = f"AuthenticatedIdentity == {classad2.quote(f'worker@{self._domain}')}"
+        self._ahead = 0.0  # The collector's clock less ours.
+
+    def bulletin(self) -> Bulletin:
+        ours = f'MyType == "FlockyardAutoscaler" && Name == "{self._domain}"'
+        for ad in self._collector.query(htcondor2.AdType.Master, ours):
+            if ad.get("AuthenticatedIdentity") == f"autoscaler@{self._domain}":
+                ahead = amount(ad, "LastHeardFrom") - amount(ad, "Heartbeat")
+                self._ahead = ahead if abs(ahead) > 5 else 0
+        demand = f'MyType == "FlockyardDemand" && Domain == "{self._domain}"'
+        found = self._collector.query(htcondor2.AdType.Schedd, demand)
+        return Bulletin(self._started(), [self._published(ad) for ad in found])
+
+    def slots(self, attributes: Collection[str], as_of: float) -> dict[str, Slot]:
+        wanted = {name.lower() for name in attributes}
+        totals = [f"TotalSlot{name}" for name in attributes]
+        whole = self._query("PartitionableSlot", [*_BOOKS, *_ALWAYS, *attributes, *totals])
+        cut = self._dynamic_slots(whole, as_of)
+        leave_out = [name for name in _BOOKS if name.lower() not in wanted]
+        whole.sort(key=self._heard_at)  # A restarted worker may have left an old ad behind.
+        found = [self._slot(ad, cut[_text(ad, "FlockyardNode")], as_of, leave_out) for ad in whole]
+        return {slot.node: slot for slot in found}
+
+    def empty_machine(self, node: str, predicted: str) -> str:
+        found = self._query(f"PartitionableSlot && {_is(node)}", [])
+        return machine_ads.emptied(max(found, key=self._heard_at), predicted)
+
+    def heard_at(self, node: str) -> float | None:
+        return max(map(self._heard_at, self._query(_is(node), ["LastHeardFrom"])), default=None)
+
+    def heartbeat(self, job_attributes: Collection[str]) -> None:
+        ad = classad2.ClassAd({"MyType": "FlockyardAutoscaler", "Name": self._domain})
+        ad.update(Heartbeat=round(time.time(), 3), JobAttributes=",".join(sorted(job_attributes)))
+        self._collector.advertise([ad], "UPDATE_MASTER_AD")
+
+    def drain(self, slot: Slot) -> None:
+        # The startd tests every slot, and starts the drain in the same breath.
+        harmless = _CAN_RETIRE if slot.jobs else 'State == "Unclaimed" || State == "Owner"'
+        htcondor2.Startd(classad2.ClassAd({"MyAddress": slot.address})).drainJobs(
+            htcondor2.DrainType.Graceful,
+            htcondor2.CompletionType.Nothing,
+            check_expr=f"{_is(slot.node)} && ({harmless})",
+            start_expr="false",
+            reason=DRAIN_REASON,
+        )
+
+    def is_drained(self, slot: Slot) -> bool:
+        found = htcondor2.Collector(slot.address).query(htcondor2.AdType.Startd, None, list(_BOOKS))
+        return bool(found) and all(
+            _text(ad, "FlockyardNode") == slot.node
+            and _text(ad, "State") == "Drained"
+            and number(ad.get("NumDynamicSlots")) == 0
+            for ad in found
+        )
+
+    def _query(self, constraint: str, projection: list[str]) -> list[ClassAd]:
+        """The collector adds to a projection whatever its attributes refer to."""
+        found = self._collector.query(
+            htcondor2.AdType.Startd, f"{self._workers} && ({constraint})", projection
+        )
+        return list(found)
+
+    def _started(self) -> float | None:
+        clocks = ["StatsLastUpdateTime", "StatsLifetime"]
+        found = self._collector.query(htcondor2.AdType.Collector, "StatsLifetime >= 0", clocks)
+        starts = (amount(ad, clocks[0]) - amount(ad, clocks[1]) - self._ahead for ad in found)
+        return max(starts, default=None)
+
+    def _published(self, ad: ClassAd) -> Published:
+        return Published(
+            identity=_text(ad, "AuthenticatedIdentity"),
+            heard_at=self._heard_at(ad),
+            schedd=_text(ad, "Schedd"),
+            version=number(ad.get("DigestVersion")),
+            digest=_text(ad, "Digest"),
+            asked=_text(ad, "Asked"),
+            time=amount(ad, "Time"),
+            took=amount(ad, "Took"),
+            pause=amount(ad, "Pause"),
+        )
+
+    def _dynamic_slots(self, whole: list[ClassAd], as_of: float) -> dict[str, list[ClassAd]]:
+        kinds = {name for ad in whole for name in _text(ad, "MachineResources").split()}
+        young = f"MyCurrentTime - EnteredCurrentState <= LastHeardFrom - {as_of + self._ahead}"
+        projection = ["FlockyardNode", "ConcurrencyLimits", "EnteredCurrentState", "LastHeardFrom"]
+        projection += ["MyCurrentTime", *kinds, *(f"Available{name}" for name in kinds)]
+        by_node = defaultdict(list)
+        for ad in self._query(
+            f"DynamicSlot && (isString(ConcurrencyLimits) || {young})", projection
+        ):
+            by_node[_text(ad, "FlockyardNode")].append(ad)
+        return by_node
+
+    def _slot(self, ad: ClassAd, cut: list[ClassAd], as_of: float, leave_out: list[str]) -> Slot:
+        young = [each for each in cut if self._when(each, "EnteredCurrentState") >= as_of]
+        used: Counter[str] = Counter()
+        for each in cut:
+            if self._when(each, "EnteredCurrentState") < as_of:
+                for name, weight in _LIMIT.findall(_text(each, "ConcurrencyLimits").lower()):
+                    used[name] += float(weight or 1)  # type: ignore[assignment]
+        closed = ad.get("Draining") is True or _text(ad, "State") == "Drained"
+        return Slot(
+            node=_text(ad, "FlockyardNode"),
+            address=_text(ad, "MyAddress"),
+            heard_at=self._heard_at(ad),
+            jobs=int(amount(ad, "NumDynamicSlots")),
+            changed_at=max(
+                self._when(ad, "NumDynamicSlotsTime"), self._when(ad, "DaemonStartTime")
+            ),
+            cpus=amount(ad, "TotalSlotCpus"),
+            memory=amount(ad, "TotalSlotMemory"),
+            closed=closed,
+            closed_by_us=closed and _text(ad, "DrainReason") == DRAIN_REASON,
+            limits_used=dict(used),
+            ad=machine_ads.for_matching(ad, young, leave_out),
+        )
+
+    def _heard_at(self, ad: ClassAd) -> float:
+        return amount(ad, "LastHeardFrom") - self._ahead
+
+    def _when(self, ad: ClassAd, name: str) -> float:
+        """A time by the worker's clock, by ours."""
+        return self._heard_at(ad) - (amount(ad, "MyCurrentTime") - amount(ad, name))
+
+
+def _configure(tokens: Path, private_network: str) -> None:
+    """As a service we may run beside another pool, whose configuration is not ours."""
+    knobs = {
+        "SEC_TOKEN_DIRECTORY": str(tokens),
+        "SEC_TOKEN_SYSTEM_DIRECTORY": str(tokens),
+        "SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS",
+        "SEC_CLIENT_AUTHENTICATION": "REQUIRED",
+        "SEC_CLIENT_ENCRYPTION": "REQUIRED",
+        "SEC_CLIENT_INTEGRITY": "REQUIRED",
+        "PRIVATE_NETWORK_NAME": private_network,
+    }
+    for name in [name for name in os.environ if name.upper().startswith("_CONDOR_")]:
+        del os.environ[name]
+    os.environ.update({f"_CONDOR_{name}": value for name, value in knobs.items() if value})
+    os.environ["CONDOR_CONFIG"] = "ONLY_ENV"
+    htcondor2.reload_config()
+
+
+def _is(node: str) -> str:
+    return f"FlockyardNode == {classad2.quote(node)}"
+
+
+def _text(ad: ClassAd, name: str) -> str:
+    value = ad.get(name)
+    return value if isinstance(value, str) else ""

@@ -1,0 +1,47 @@
+"""The administrator's word. It is kept apart from the state, so that it outlives a loss of that."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from flockyard.autoscaler.store import Conflict, Store
+from flockyard.spec.errors import UserError
+
+KEY = "controls.json"
+
+
+class Controls(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    version: Literal[1] = 1
+    paused: bool = False
+    retiring: tuple[str, ...] = ()
+    resumed_at: float = 0
+
+
+def load(store: Store) -> tuple[Controls, str | None]:
+    stored = store.read(KEY)
+    if stored is None:
+        return Controls(), None
+    try:
+        return Controls.model_validate_json(stored.data), stored.tag
+    except ValidationError:
+        return Controls(paused=True), stored.tag  # It may have said "pause".
+
+
+def change(store: Store, edit: Callable[[Controls], Controls]) -> Controls:
+    old, tag = load(store)
+    new = edit(old)
+    try:
+        if new != old:
+            store.write(KEY, new.model_dump_json().encode(), tag)
+    except Conflict:
+        raise UserError("someone else paused, resumed or retired just now: try again") from None
+    return new
+
+
+def without(controls: Controls, groups: set[str]) -> Controls:
+    """A group that comes back to the manifest under an old name is a new group."""
+    retiring = tuple(name for name in controls.retiring if name not in groups)
+    return controls.model_copy(update={"retiring": retiring})

@@ -1,0 +1,107 @@
+"""Makes predicted and real machine ads fit for planning."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import classad2
+
+from flockyard.planner.ads import WAITED, ClassAd, number, parse
+
+# What says who or where a machine is, or how it is just now, and so is not true of the next one.
+_TRANSIENT = re.compile(
+    r"""name|machine|.*address(v1)?|startdipaddr|utsnamenodename|filesystemdomain|subnetmask
+    |authenticat.*|collector_host_string|state|activity|draining.*|drain.*|.*whiledraining
+    |.*time|timetolive|retirementtimeremaining|.*idle|.*loadavg|cpubusy|cpuisbusy|clock.*
+    |child.*|recent.*|monitorself.*|last.*|update.*|daemon.*|expected.*|entered.*|totaltime.*
+    |totalclaim.*|job(starts|busy.*|duration.*|.*preemptions)|.*requests|num.*|newdslot.*
+    |currentrank|virtualmemory|offline.*|flockyard.*""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# The policy is ours, and one machine's refusal must not be taken for its whole group's.
+_POLICY = ("start", "requirements")
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    text: str
+    attributes: frozenset[str]
+    # What it refers to in a job's ad.
+    job_attributes: frozenset[str]
+
+
+@lru_cache(maxsize=2048)
+def prediction(text: str) -> Prediction:
+    ad = parse(text)
+    _open(ad)
+    references = (found for name in ad for found in _references(ad, name))
+    wanted = {
+        name.split(".")[1 if name.lower().startswith("target.") else 0] for name in references
+    }
+    return Prediction(repr(ad), frozenset(ad), frozenset(filter(_NAME.fullmatch, wanted)))
+
+
+def for_matching(slot: ClassAd, just_matched: Iterable[ClassAd], leave_out: Iterable[str]) -> str:
+    """The slot as it was before those dynamic slots were cut from it."""
+    for dynamic in just_matched:
+        for resource in _resources(slot):
+            free = amount(slot, resource) + amount(dynamic, resource)
+            slot[resource] = int(min(free, amount(slot, f"TotalSlot{resource}")))
+            for name in _devices(dynamic, resource):
+                slot[name] = dynamic.lookup(name)
+            _list_devices(slot, resource)
+    for name in leave_out:
+        slot.pop(name, None)
+    _open(slot)
+    return repr(slot)
+
+
+def emptied(real: ClassAd, predicted: str) -> str:
+    ad = parse(predicted)
+    resources = _resources(real)
+    for name in [name for resource in resources for name in _devices(ad, resource)]:
+        del ad[name]
+    for name in real:
+        lasting = not _TRANSIENT.fullmatch(name) or name.lower().startswith(("has", "max"))
+        if lasting and not (name.lower() in _POLICY and name in ad):
+            ad[name] = real.lookup(name)
+    for resource in resources:
+        ad[resource] = int(amount(real, f"TotalSlot{resource}"))
+        _list_devices(ad, resource)
+    _open(ad)
+    return repr(ad)
+
+
+def amount(ad: ClassAd, name: str) -> float:
+    return number(ad.get(name)) or 0
+
+
+def _open(ad: ClassAd) -> None:
+    """The planner judges the wait itself, and a worker that we can see will hear our heartbeat."""
+    for name in (WAITED, "FlockyardSupervised"):
+        if name in ad:
+            ad[name] = True
+
+
+def _references(ad: ClassAd, name: str) -> list[str]:
+    value = ad.get(name)
+    # A list of devices refers to nothing in a job.
+    return ad.externalRefs(value) if isinstance(value, classad2.ExprTree) else []
+
+
+def _resources(ad: ClassAd) -> list[str]:
+    listed = ad.get("MachineResources")
+    names = _NAME.findall(listed) if isinstance(listed, str) else []
+    return [name for name in names if f"TotalSlot{name}" in ad]
+
+
+def _devices(ad: ClassAd, resource: str) -> list[str]:
+    named = (name for name in ad if name.lower().startswith(f"{resource.lower()}_"))
+    return sorted(n for n in named if _NAME.fullmatch(n) and isinstance(ad[n], classad2.ClassAd))
+
+
+def _list_devices(ad: ClassAd, resource: str) -> None:
+    if devices := _devices(ad, resource):
+        ad[f"Available{resource}"] = classad2.ExprTree("{" + ", ".join(devices) + "}")

@@ -1,0 +1,99 @@
+"""Makes the answer to `status` from what a pass sees."""
+
+from collections import Counter
+
+from flockyard.autoscaler import backoff
+from flockyard.autoscaler.autoscaler import Outcome
+from flockyard.autoscaler.context import Context
+from flockyard.autoscaler.status import (
+    BackOff,
+    DemandStatus,
+    GroupStatus,
+    MachineStatus,
+    Spend,
+    Status,
+    WaitingJobs,
+)
+from flockyard.planner.plan import Reason
+from flockyard.planner.snapshot import Group
+
+_MOST_REASONS = 100
+
+
+def status(outcome: Outcome) -> Status:
+    context, seen = outcome.context, outcome.seen
+    passed, budget = context.state.passed_at, context.manifest.budget
+    listed = machines(outcome)
+    counts = Counter(machine.group for machine in listed)
+    return Status(
+        pool=context.manifest.pool.name,
+        time=context.now,
+        paused=context.controls.paused,
+        last_pass_age_seconds=None if passed is None else max(0, context.now - passed),
+        problems=[*context.problems, *outcome.plan.warnings[:20]],
+        groups=[_group(context, group, counts[group.name]) for group in seen.snapshot.groups],
+        machines=listed,
+        demand=_demand(outcome),
+        schedds=seen.demand.schedds,
+        spend=Spend(
+            per_hour=round(sum(each.group.price_per_hour for each in seen.running.values()), 6),
+            this_month=round(seen.spent, 6),
+            budget_per_hour=budget.per_hour,
+            budget_per_month=budget.per_month,
+        ),
+        # A look notes decisions too, but only a pass makes them.
+        decisions=[each for each in context.state.decisions if each.time <= (passed or 0)],
+    )
+
+
+def machines(outcome: Outcome) -> list[MachineStatus]:
+    """Those that are listed, and those that have been asked for."""
+    seen = outcome.seen
+    return [
+        MachineStatus(
+            id=node.id,
+            group=node.group,
+            state=node.state,
+            age_seconds=round(node.age_seconds),
+            idle_seconds=None if node.idle_seconds is None else round(node.idle_seconds),
+            jobs=seen.sight.slots[node.id].jobs if node.id in seen.sight.slots else None,
+        )
+        for node in seen.snapshot.nodes
+        if node.id in seen.running or node.state == "booting"
+    ]
+
+
+def _group(context: Context, group: Group, count: int) -> GroupStatus:
+    memory, limit, back_off = context.memory(group.name), context.limit(group.name), None
+    if memory.cause and backoff.is_backed_off(context, group.name):
+        left = round(memory.backed_off_until - context.now)
+        back_off = BackOff(cause=memory.cause, why=memory.why, seconds_left=left)
+    return GroupStatus(
+        name=group.name,
+        workers=context.groups[group.name].workers,
+        price_per_hour=group.price_per_hour,
+        min=limit.min,
+        max=limit.max,
+        machines=count,
+        available=group.available,
+        why_unavailable=group.why_unavailable,
+        back_off=back_off,
+        retiring=group.name in context.controls.retiring,
+        learned=memory.learned is not None,
+    )
+
+
+def _demand(outcome: Outcome) -> DemandStatus:
+    snapshot = outcome.seen.snapshot
+    counts: Counter[tuple[str, Reason, str | None]] = Counter()
+    for each in outcome.plan.waiting:
+        counts[snapshot.jobs[each.job].label or "", each.reason, each.detail] += each.count
+    return DemandStatus(
+        complete=snapshot.complete,
+        idle_jobs=sum(job.count for job in snapshot.jobs),
+        shapes=len({job.ad for job in snapshot.jobs}),
+        waiting=[
+            WaitingJobs(schedd=schedd, count=count, reason=reason, detail=detail)
+            for (schedd, reason, detail), count in counts.most_common(_MOST_REASONS)
+        ],
+    )

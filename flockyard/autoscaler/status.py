@@ -1,0 +1,93 @@
+"""The answer to `status`: a public JSON form. Times are seconds since 1970."""
+
+from typing import Literal
+
+from flockyard.planner.plan import Reason
+from flockyard.planner.snapshot import Form, State
+
+Action = Literal["launch", "cancel", "drain", "terminate", "back-off", "stall", "learn"]
+
+
+class Decision(Form):
+    time: float
+    action: Action
+    # A group, a machine or a schedd.
+    subject: str
+    count: int = 1
+    reason: str
+    error: str | None = None
+
+
+class BackOff(Form):
+    cause: Literal["launch", "boot", "refusal"]
+    why: str
+    seconds_left: float
+
+
+class GroupStatus(Form):
+    name: str
+    workers: str
+    price_per_hour: float
+    # The workers' limits, which their groups share.
+    min: int
+    max: int
+    machines: int
+    available: bool
+    why_unavailable: str | None = None
+    back_off: BackOff | None = None
+    retiring: bool = False
+    learned: bool = False
+
+
+class MachineStatus(Form):
+    id: str
+    group: str
+    state: State
+    age_seconds: float
+    idle_seconds: float | None = None
+    jobs: int | None = None
+
+
+class ScheddStatus(Form):
+    name: str
+    state: Literal["current", "unknown", "ignored"]
+    idle_jobs: int
+    age_seconds: float
+    problem: str | None = None
+
+
+class WaitingJobs(Form):
+    schedd: str
+    count: int
+    reason: Reason
+    detail: str | None = None
+
+
+class DemandStatus(Form):
+    complete: bool
+    idle_jobs: int
+    shapes: int
+    # Jobs for which no machine is here or coming, the most numerous first.
+    waiting: list[WaitingJobs]
+
+
+class Spend(Form):
+    per_hour: float
+    this_month: float
+    budget_per_hour: float | None = None
+    budget_per_month: float | None = None
+
+
+class Status(Form):
+    version: Literal[1] = 1
+    pool: str
+    time: float
+    paused: bool
+    last_pass_age_seconds: float | None = None
+    problems: list[str]
+    groups: list[GroupStatus]
+    machines: list[MachineStatus]
+    demand: DemandStatus
+    schedds: list[ScheddStatus]
+    spend: Spend
+    decisions: list[Decision]

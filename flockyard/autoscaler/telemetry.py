@@ -1,0 +1,60 @@
+"""Logs, one JSON object a line. CloudWatch makes metrics of a pass's line (its embedded format)."""
+
+import json
+import time
+from typing import Any
+
+from flockyard.autoscaler import availability
+from flockyard.autoscaler.autoscaler import Outcome
+from flockyard.spec import names
+
+
+def log(event: str, pool: str, **fields: Any) -> None:
+    line = {"version": 1, "time": round(time.time(), 3), "event": event, "Pool": pool, **fields}
+    print(json.dumps(line), flush=True)
+
+
+def log_pass(outcome: Outcome, seconds: float) -> None:
+    context, pool = outcome.context, outcome.context.manifest.pool.name
+    for decision in context.decisions:
+        log("decision", pool, **decision.model_dump(exclude_none=True, exclude={"time"}))
+    values = metrics(outcome)
+    declared = {
+        "Namespace": names.METRICS_NAMESPACE,
+        "Dimensions": [["Pool"]],
+        "Metrics": [{"Name": name} for name in values],
+    }
+    schedds = (each for each in outcome.seen.demand.schedds if each.state == "unknown")
+    log(
+        "pass",
+        pool,
+        seconds=round(seconds, 3),
+        paused=context.controls.paused,
+        complete=outcome.seen.snapshot.complete,
+        problems=[
+            *context.problems,
+            *outcome.plan.warnings,
+            *(f"{each.name}: {each.problem}" for each in schedds),
+        ][:20],
+        **values,
+        _aws={"Timestamp": int(context.now * 1000), "CloudWatchMetrics": [declared]},
+    )
+
+
+def metrics(outcome: Outcome) -> dict[str, float]:
+    context, seen = outcome.context, outcome.seen
+    failing = (
+        m.cause == "boot" and context.now < m.backed_off_until
+        for m in context.state.groups.values()
+    )
+    return {
+        "Passes": 1,
+        "CollectorUnreadable": int(not seen.sight.readable),
+        "GroupsFailingToBoot": sum(failing),
+        "MonthBudgetSpent": int(availability.is_month_spent(context, seen.spent)),
+        "Machines": len(seen.running),
+        "IdleJobs": sum(job.count for job in seen.snapshot.jobs),
+        "WaitingJobs": sum(each.count for each in outcome.plan.waiting),
+        "DollarsPerHour": round(sum(e.group.price_per_hour for e in seen.running.values()), 6),
+        "DollarsThisMonth": round(seen.spent, 6),
+    }

@@ -1,0 +1,31 @@
+"""The autoscaler's tokens, which the collector keeps fresh in Secrets Manager."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+from botocore.exceptions import BotoCoreError, ClientError
+from pydantic import BaseModel, SecretStr, ValidationError
+
+from flockyard.autoscaler.condor import CondorError
+from flockyard.spec import names
+
+if TYPE_CHECKING:
+    from mypy_boto3_secretsmanager import SecretsManagerClient
+
+
+class Tokens(BaseModel):
+    version: Literal[1]
+    token: SecretStr
+    drain_token: SecretStr
+
+
+def fetch(client: SecretsManagerClient, pool: str) -> Tokens:
+    secret = names.secret(pool, "autoscaler")
+    try:
+        return Tokens.model_validate_json(client.get_secret_value(SecretId=secret)["SecretString"])
+    except (client.exceptions.ResourceNotFoundException, KeyError, ValidationError):
+        # The cause is dropped, since a validation error quotes its input.
+        raise CondorError(f"{secret} holds no tokens: the collector has yet to boot") from None
+    except (BotoCoreError, ClientError) as error:
+        raise CondorError(f"{secret} cannot be read: {error}") from None

@@ -1,0 +1,1 @@
+"""Finds what keeps a pool from working, from an administrator's own credentials."""

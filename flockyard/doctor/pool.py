@@ -1,0 +1,81 @@
+"""Whether the deployed collector and autoscaler do their work."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from flockyard.autoscaler.status import Status
+from flockyard.doctor.finding import Finding
+from flockyard.render.machine_ad import managed_group
+from flockyard.spec import names
+from flockyard.spec.environment import Environment
+from flockyard.spec.manifest import Manifest
+
+if TYPE_CHECKING:
+    from mypy_boto3_secretsmanager import SecretsManagerClient
+
+SCHEDULE_SECONDS = 60
+
+
+def check_deployment(manifest: Manifest, environment: Environment) -> Iterator[Finding]:
+    pool, workers = environment.pool, environment.release.workers
+    wanted = {
+        "pool": pool,
+        "groups": tuple(managed_group(pool, workers[g.workers], g) for g in environment.groups),
+        "limits": {name: environment.limit(name) for name in workers},
+        "budget": environment.settings.budget,
+    }
+    if changed := [part for part, value in wanted.items() if getattr(manifest, part) != value]:
+        detail = f"the files differ from the deployed {', '.join(changed)}: run `pulumi up`"
+        yield Finding("deployment", "warning", detail)
+    else:
+        yield Finding("deployment", "ok", "its groups, limits and budget are those of the files")
+
+
+def check_tokens(client: "SecretsManagerClient", manifest: Manifest) -> Iterator[Finding]:
+    empty = [
+        holder
+        for holder in ("worker", "autoscaler")
+        if not client.describe_secret(SecretId=names.secret(manifest.pool.name, holder)).get(
+            "VersionIdsToStages"
+        )
+    ]
+    if not empty:
+        yield Finding("tokens", "ok", "workers and the autoscaler have theirs")
+    elif manifest.pool.own_collector:
+        remedy = "run the join kit on your central manager, and store the tokens that it makes"
+        yield Finding("tokens", "fault", f"the {empty[0]} has none: {remedy}")
+    else:
+        remedy = "the collector has not finished booting; see `flockyard logs`"
+        yield Finding("tokens", "fault", f"the {empty[0]} has none: {remedy}")
+
+
+def check_status(status: Status) -> Iterator[Finding]:
+    yield _autoscaler(status)
+    if status.collector_read:
+        yield Finding("collector", "ok", "the autoscaler reads it")
+    else:
+        remedy = "see `flockyard logs`, and check that port 9618 is open to the autoscaler"
+        yield Finding("collector", "fault", f"the autoscaler cannot read it: {remedy}")
+    yield from (Finding("autoscaler", "warning", problem) for problem in status.problems)
+    for group in status.groups:
+        if not group.available or group.retiring:
+            why = group.why_unavailable or "retiring, until `flockyard resume`"
+            yield Finding("group", "warning", f"{group.name} launches nothing: {why}")
+    if status.collector_read and not status.schedds:
+        yield Finding("demand", "fault", "no schedd sends its demand: install a home's join kit")
+    for schedd in status.schedds:
+        if schedd.state == "current":
+            yield Finding("demand", "ok", f"{schedd.name} sends its demand")
+        else:
+            detail = f"{schedd.name}: {schedd.problem}: run the join kit's check there"
+            yield Finding("demand", "warning", detail)
+
+
+def _autoscaler(status: Status) -> Finding:
+    age = status.last_pass_age_seconds
+    if age is None or age > 3 * SCHEDULE_SECONDS:
+        when = "has made no pass" if age is None else f"made its last pass {age:.0f} s ago"
+        return Finding("autoscaler", "fault", f"it {when}: check its schedule or service, and log")
+    if status.paused:
+        return Finding("autoscaler", "warning", "it is paused: `flockyard resume` undoes that")
+    return Finding("autoscaler", "ok", f"its last pass was {age:.0f} s ago")

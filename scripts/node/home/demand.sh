@@ -1,0 +1,97 @@
+#!/bin/sh
+# Tells the cloud's collector which idle jobs this schedd has, grouped by shape.
+#
+# SCHEDD_CRON runs it, and starts no second copy while one runs: so copies never pile up behind a
+# hung collector, and a sleep at the end is enough to back off. The autoscaler does the parsing.
+set -u
+
+if [ $# -ne 3 ]; then
+    echo "usage: demand.sh COLLECTOR DOMAIN TOKEN_DIRECTORY" >&2
+    exit 2
+fi
+collector=$1
+domain=$2
+tokens=$3
+
+# SCHEDD_CRON would copy whatever we print into the schedd's own ad.
+exec >/dev/null
+export LC_ALL=C
+PATH=${PATH:-/usr/bin}:/usr/bin:/usr/sbin:/bin
+PATH=$(condor_config_val BIN):$(condor_config_val SBIN):$PATH
+
+# Runs a tool against the cloud, with the cloud's token and with no other way to authenticate.
+cloud() {
+    tool=$1
+    shift
+    _CONDOR_SEC_TOKEN_DIRECTORY=$tokens \
+        _CONDOR_SEC_TOKEN_SYSTEM_DIRECTORY=$tokens \
+        _CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS=IDTOKENS \
+        _CONDOR_SEC_CLIENT_AUTHENTICATION=REQUIRED \
+        _CONDOR_SEC_CLIENT_ENCRYPTION=REQUIRED \
+        _CONDOR_QUERY_TIMEOUT=10 \
+        "$tool" -pool "$collector" "$@"
+}
+
+# The schedd adds whatever these refer to. It groups only by what is listed, the constraint too.
+shapes() {
+    condor_q -allusers -group-by -long:new -limit 20000 -attributes "$attributes$1" -constraint \
+        "JobStatus == 1 && JobUniverse != 7 && JobUniverse != 9 && JobUniverse != 12 && $2"
+}
+
+# A digest that lacks its last word was cut off, or a query failed.
+digest() {
+    echo jobs
+    shapes "" true || return
+    # Late materialization: how many jobs each factory has yet to make, and what they look like.
+    factories=$(condor_q -allusers -factory -af ClusterId TotalSubmitProcs \
+        JobMaterializeNextProcId JobMaterializeLimit JobsPresent JobMaterializePaused) || return
+    if [ -n "$factories" ]; then
+        printf 'factories\n%s\nsamples\n' "$factories"
+        shapes ,ClusterId,JobMaterializeNextProcId "JobMaterializeNextProcId > 0" || return
+    fi
+    echo end
+}
+
+# While the cloud is out of reach, the schedd is not troubled at all.
+answer=$(cloud condor_status -master -af JobAttributes -constraint \
+    "MyType == \"FlockyardAutoscaler\" && AuthenticatedIdentity == \"autoscaler@$domain\"") || exit
+
+# The cloud's answer is not trusted: only names of attributes pass, and none that may hold a secret.
+asked=$(printf '%s\n' "$answer" | tr ',' '\n' | grep -Ex '[A-Za-z_][A-Za-z0-9_]{0,63}' | head -n 100)
+attributes=$(printf '%s\n' JobStatus JobUniverse Requirements RequestCpus RequestMemory \
+    RequestDisk RequestGPUs ConcurrencyLimits ConcurrencyLimitsExpr MayBurst "$asked" |
+    grep -Eivx '|undefined|Env|Environment|Args|Arguments|.*ClaimId.*' | paste -sd, -)
+
+host=$(condor_config_val FULL_HOSTNAME)
+name=$(condor_config_val SCHEDD_NAME 2>/dev/null) || name=
+schedd=$(printf '%s' "${name:+$name@}$host" | tr -cd 'A-Za-z0-9@._-')
+
+began=$(date +%s)
+# One monstrous job is cut to a line that the autoscaler skips, and leaves room for the others.
+packed=$(digest | cut -c 1-65536 | gzip | base64 | tr -d '\n' | head -c 1000000)
+took=$(($(date +%s) - began))
+
+# A slow query gets a tenth of the schedd's time. The clock's first second may be a mere tick.
+pause=$((took > 1 ? took * 9 : 0))
+pause=$((pause > 240 ? 240 : pause))
+
+# The collector files an ad by name and address, so a laptop that moves must keep one address.
+# The totals keep `condor_status -schedd` tidy and `condor_q -global` away.
+cloud condor_advertise UPDATE_SCHEDD_AD - <<AD || exit
+MyType = "FlockyardDemand"
+Name = "demand/$domain/$schedd"
+MyAddress = "<127.0.0.1:1>"
+Machine = "flockyard"
+TotalRunningJobs = 0
+TotalIdleJobs = 0
+TotalHeldJobs = 0
+DigestVersion = 1
+Domain = "$domain"
+Schedd = "$schedd"
+Time = $began
+Took = $took
+Pause = $pause
+Asked = "$(printf '%s\n' "$asked" | paste -sd, -)"
+Digest = "$packed"
+AD
+sleep "$pause"

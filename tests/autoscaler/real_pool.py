@@ -1,0 +1,115 @@
+"""Real HTCondor daemons from the lab's Debian root, on loopback, each in a sandbox of its own."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from flockyard.autoscaler.condor_calls import Target
+from flockyard.autoscaler.condor_client import Client
+from flockyard.autoscaler.tokens import Tokens
+from flockyard.lab.image import ensure_image
+
+SCRIPT = Path(__file__).parents[2] / "scripts/node/home/demand.sh"
+DOMAIN = "test.flockyard"
+WORKER = {
+    "SEC_PASSWORD_DIRECTORY": "/tmp/pool/worker-keys",
+    "SEC_TOKEN_DIRECTORY": "/tmp/pool/worker",
+    "SEC_TOKEN_SYSTEM_DIRECTORY": "/tmp/pool/worker",
+    "SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS",
+}
+
+
+def eventually(condition, seconds=40):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.2)
+    return found
+
+
+class RealPool:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.root = folder, ensure_image()
+        self.daemons: dict[str, subprocess.Popen[bytes]] = {}
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        for name in ("log", "spool", "execute", "keys", "worker-keys", "worker", "home"):
+            (folder / name).mkdir(0o700)
+        shutil.copy(Path(__file__).with_name("pool.conf"), folder)
+        shutil.copy(SCRIPT, folder)
+        self._private("keys/POOL", os.urandom(32).hex())
+        self._private("worker-keys/workers", os.urandom(32).hex())
+        self._private("worker/token", self.token("worker", "READ", "ADVERTISE_STARTD"))
+        self._private("home/token", self.token("home-office", "READ", "ADVERTISE_SCHEDD"))
+        self.tokens = {
+            "version": 1,
+            "token": self.token("autoscaler", "READ", "ADVERTISE_MASTER"),
+            "drain_token": self.token("autoscaler", "READ", "ADMINISTRATOR", key="workers"),
+        }
+
+    def token(self, user: str, *scopes: str, key: str = "POOL") -> str:
+        options = [word for scope in scopes for word in ("-authz", scope)]
+        knobs = WORKER if key == "workers" else {}
+        identity = f"{user}@{DOMAIN}"
+        return self.run(
+            "condor_token_create", "-identity", identity, "-key", key, *options, **knobs
+        )
+
+    def client(self) -> Client:
+        return Client(Target("test", self.address, False), lambda: Tokens(**self.tokens))
+
+    def start(self, *names: str) -> None:
+        for name in names:
+            knobs = WORKER if name == "startd" else {}
+            command = self._sandboxed([f"condor_{name}", "-f"], knobs)
+            self.daemons[name] = subprocess.Popen(command, start_new_session=True)
+            tool = {"collector": ["condor_status", "-any"], "schedd": ["condor_q"]}.get(name)
+            if tool:
+                eventually(lambda tool=tool: self.attempt(*tool).returncode == 0)
+
+    def signal(self, name: str, number: int) -> None:
+        os.killpg(self.daemons[name].pid, number)
+
+    def stop(self, *names: str) -> None:
+        for name in names or list(self.daemons):
+            self.signal(name, signal.SIGKILL)
+            self.daemons.pop(name).wait()
+
+    def attempt(
+        self, *command: str, text: str = "", **knobs: str
+    ) -> subprocess.CompletedProcess[str]:
+        sandboxed = self._sandboxed(list(command), knobs)
+        return subprocess.run(sandboxed, input=text, capture_output=True, text=True, check=False)
+
+    def run(self, *command: str, text: str = "", **knobs: str) -> str:
+        done = self.attempt(*command, text=text, **knobs)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def submit(self, lines: str) -> None:
+        head = "executable = /bin/sleep\narguments = 600\ntransfer_executable = false\n"
+        (self.folder / "job.sub").write_text(f"{head}should_transfer_files = yes\n{lines}\n")
+        self.run("condor_submit", "job.sub")
+
+    def publish(self, **knobs: str) -> subprocess.CompletedProcess[str]:
+        return self.attempt("sh", "demand.sh", self.address, DOMAIN, "/tmp/pool/home", **knobs)
+
+    def _private(self, name: str, text: str) -> None:
+        (self.folder / name).touch(0o600)
+        (self.folder / name).write_text(f"{text}\n")
+
+    def _sandboxed(self, command: list[str], knobs: dict[str, str]) -> list[str]:
+        settings = {f"_CONDOR_{name}": value for name, value in knobs.items()}
+        settings |= {"CONDOR_CONFIG": "/tmp/pool/pool.conf", "_CONDOR_PORT": str(self.port)}
+        return [
+            *f"bwrap --ro-bind {self.root} / --tmpfs /tmp --proc /proc --dev /dev".split(),
+            *("--bind", str(self.folder), "/tmp/pool", "--chdir", "/tmp/pool", "--clearenv"),
+            *("--unshare-user", "--unshare-pid", "--die-with-parent", "--uid", "1", "--gid", "1"),
+            *(word for pair in settings.items() for word in ("--setenv", *pair)),
+            *("--setenv", "PATH", "/usr/bin:/usr/sbin", *command),
+        ]

@@ -1,0 +1,120 @@
+"""The autoscaler's calls against a real collector and startd."""
+
+import signal
+import time
+from dataclasses import replace
+
+import pytest
+
+from flockyard.autoscaler import condor_client
+from flockyard.autoscaler.condor import CondorError
+from flockyard.planner.ads import parse
+from tests.autoscaler.real_pool import eventually
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+RESOURCES = ["cpus", "memory", "disk", "gpus"]
+
+
+def slot_when(condor, condition=lambda _: True, as_of=None):
+    def find():
+        slot = condor.slots(RESOURCES, as_of or time.time() + 5).get("i-1")
+        return slot if slot and condition(slot) else None
+
+    return eventually(find)
+
+
+def running(pool):
+    return pool.run("condor_q", "-af", "JobStatus", "NumJobStarts") == "2 1"
+
+
+def test_an_empty_worker_is_drained_and_says_so_itself(pool, condor):
+    pool.start("startd")
+    slot = slot_when(condor)
+    assert (slot.jobs, slot.cpus, slot.memory, slot.closed) == (0, 2, 3800, False)
+    assert 0 <= time.time() - slot.changed_at < 60
+    assert not condor.is_drained(slot)
+    condor.drain(slot)
+    assert slot_when(condor, lambda slot: slot.closed).closed_by_us
+    assert condor.is_drained(slot)
+    assert not condor.is_drained(replace(slot, node="i-2")), "another machine has the address"
+    assert condor.heard_at("i-1") is not None
+    assert condor.heard_at("i-2") is None
+
+
+def test_a_worker_that_got_a_job_after_it_was_seen_empty_refuses_the_drain(pool, condor):
+    pool.start("startd", "schedd", "negotiator")
+    seen_empty = slot_when(condor)
+    began = time.time() - 2
+    pool.submit("request_memory = 1024\nconcurrency_limits = MATLAB:2\nqueue")
+    eventually(lambda: running(pool))
+    with pytest.raises(CondorError):
+        condor.drain(seen_empty)
+
+    busy = slot_when(condor, lambda slot: slot.jobs and slot.limits_used)
+    assert (parse(busy.ad)["Cpus"], busy.limits_used) == (1, {"matlab": 2})
+    before = slot_when(condor, as_of=began)
+    assert (parse(before.ad)["Cpus"], parse(before.ad)["Memory"], before.limits_used) == (
+        2,
+        3800,
+        {},
+    )
+
+    learned = parse(condor.empty_machine("i-1", '[ Memory = 4096; Machine = "new"; Start = 1 ]'))
+    assert (learned["Cpus"], learned["Memory"], learned["GPUs"]) == (2, 3800, 2)
+    assert (learned["Machine"], learned["Start"], learned["OpSys"]) == ("new", 1, "LINUX")
+    assert not {"Name", "MyAddress", "State", "LoadAvg", "FlockyardNode"} & set(learned)
+
+    condor.drain(busy)  # As `retire` does.
+    assert slot_when(condor, lambda slot: slot.closed_by_us).jobs == 1
+    assert not condor.is_drained(busy)
+    assert running(pool)
+    pool.run("condor_rm", "-all")
+    eventually(lambda: condor.is_drained(busy))
+    assert slot_when(condor, lambda slot: not slot.jobs).changed_at > seen_empty.changed_at
+
+
+def test_a_job_that_would_not_outlast_a_drain_keeps_its_worker_open(pool, condor):
+    pool.start("startd", "schedd", "negotiator")
+    pool.submit("max_job_retirement_time = 0\nqueue")
+    eventually(lambda: running(pool))
+    with pytest.raises(CondorError):
+        condor.drain(slot_when(condor, lambda slot: slot.jobs))
+    assert running(pool)
+
+
+def test_a_slot_that_no_worker_advertised_is_ignored(pool, condor):
+    ad = 'MyType = "Machine"\nName = "x"\nPartitionableSlot = true\nFlockyardNode = "i-1"\n'
+    pool.run("condor_advertise", "UPDATE_STARTD_AD", "-", text=ad)
+    eventually(lambda: pool.run("condor_status", "-af", "FlockyardNode"))
+    assert condor.slots(RESOURCES, 0) == {}
+
+
+def test_a_restart_of_the_collector_shows(pool, condor):
+    def started():
+        try:
+            return condor.bulletin().collector_started
+        except CondorError:
+            return None
+
+    first = eventually(started)
+    assert 0 <= time.time() - first < 60
+    eventually(lambda: time.time() - first > 2)
+    pool.stop("collector")
+    pool.start("collector")
+    assert eventually(started) > first
+
+
+def test_a_hung_daemon_costs_only_the_deadline(pool, monkeypatch):
+    monkeypatch.setattr(condor_client, "COLLECTOR_SECONDS", 2)
+    monkeypatch.setattr(condor_client, "WORKER_SECONDS", 1)
+    pool.start("startd")
+    condor = pool.client()
+    slot = slot_when(condor)
+    for daemon, call in (("startd", lambda: condor.drain(slot)), ("collector", condor.bulletin)):
+        pool.signal(daemon, signal.SIGSTOP)
+        with pytest.raises(CondorError, match="no answer in"):
+            call()
+        pool.signal(daemon, signal.SIGCONT)
+    assert condor.bulletin().published == []
+    condor.close()
