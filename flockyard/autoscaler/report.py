@@ -29,6 +29,7 @@ def status(outcome: Outcome) -> Status:
         pool=context.manifest.pool.name,
         time=context.now,
         paused=context.controls.paused,
+        collector_read=seen.sight.readable,
         last_pass_age_seconds=None if passed is None else max(0, context.now - passed),
         problems=[*context.problems, *outcome.plan.warnings[:20]],
         groups=[_group(context, group, counts[group.name]) for group in seen.snapshot.groups],

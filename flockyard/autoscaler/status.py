@@ -83,6 +83,7 @@ class Status(Form):
     pool: str
     time: float
     paused: bool
+    collector_read: bool
     last_pass_age_seconds: float | None = None
     problems: list[str]
     groups: list[GroupStatus]
