@@ -11,6 +11,7 @@ from flockyard.autoscaler import controls, report, telemetry
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.autoscaler.controls import Controls
 from flockyard.autoscaler.deployment import Deployment
+from flockyard.autoscaler.store import StoreError
 from flockyard.backends.interface import BackendError
 from flockyard.planner.snapshot import Form
 from flockyard.spec import names
@@ -29,6 +30,7 @@ class Request(BaseModel):
     command: Literal["status", "snapshot", "plan", "explain", "pause", "resume", "retire", "logs"]
     text: str = ""
     os: Os = "linux"
+    owner: str = Field(default="", max_length=256)
     groups: list[str] | None = None
     machine: str | None = Field(default=None, max_length=200)
 
@@ -38,7 +40,7 @@ def answer(deployment: Deployment, request: object) -> Answer:
         found = _answer(deployment, _parsed(request))
         if len(json.dumps(found)) > MAX_ANSWER_BYTES:
             raise UserError("the answer is larger than the 6 MB that a Lambda can return")
-    except (UserError, BackendError) as error:
+    except (UserError, BackendError, StoreError) as error:
         return {"version": 1, "error": str(error)}
     return {"version": 1, **found}
 
@@ -63,7 +65,7 @@ def _answer(deployment: Deployment, request: Request) -> Answer:
             return {"snapshot": _json(outcome.seen.snapshot), "plan": _json(outcome.plan)}
         case "explain":
             snapshot = _look(deployment).seen.snapshot
-            found = deployment.planning.explain(request.text, request.os, snapshot)
+            found = deployment.planning.explain(request.text, request.os, request.owner, snapshot)
             return {"explanation": _json(found)}
         case "pause":
             pause = {"paused": True}

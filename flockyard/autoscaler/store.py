@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from botocore.exceptions import ClientError
+from botocore.exceptions import BotoCoreError, ClientError
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
+
+
+class StoreError(Exception):
+    """A call failed. A write may have been made all the same."""
 
 
 class Conflict(Exception):
@@ -41,12 +48,21 @@ class Store(Protocol):
     def entries(self, prefix: str) -> list[Entry]: ...
 
 
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError, OSError) as error:
+        raise StoreError(f"the autoscaler's files are out of reach: {error}") from error
+
+
 class Bucket:
     def __init__(self, client: S3Client, name: str, prefix: str = "") -> None:
         self._client = client
         self._name = name
         self._prefix = prefix
 
+    @_translated()
     def read(self, key: str) -> Stored | None:
         try:
             found = self._client.get_object(Bucket=self._name, Key=self._prefix + key)
@@ -54,6 +70,7 @@ class Bucket:
             return None
         return Stored(found["Body"].read(), found["ETag"])
 
+    @_translated()
     def write(self, key: str, data: bytes, tag: str | None) -> str:
         condition: dict[str, Any] = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
         try:
@@ -66,6 +83,7 @@ class Bucket:
                 raise Conflict(key) from error
             raise
 
+    @_translated()
     def entries(self, prefix: str) -> list[Entry]:
         pages = self._client.get_paginator("list_objects_v2")
         return [
@@ -84,6 +102,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self._path = path
 
+    @_translated()
     def read(self, key: str) -> Stored | None:
         try:
             data = (self._path / key).read_bytes()
@@ -91,6 +110,7 @@ class Folder:
             return None
         return Stored(data, _tag(data))
 
+    @_translated()
     def write(self, key: str, data: bytes, tag: str | None) -> str:
         target, draft = self._path / key, self._path / ".draft"
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -99,10 +119,14 @@ class Folder:
             current = self.read(key)
             if (current.tag if current else None) != tag:
                 raise Conflict(key)
-            draft.write_bytes(data)
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())  # Or a power cut could leave an empty usage record.
             draft.replace(target)
         return _tag(data)
 
+    @_translated()
     def entries(self, prefix: str) -> list[Entry]:
         return [
             Entry(
