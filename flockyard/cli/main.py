@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from flockyard.cli import catalog, demo, doctor, environments, join_kit, lab, operating, retire
+from flockyard.cli import (
+    catalog,
+    demo,
+    doctor,
+    environments,
+    join_kit,
+    lab,
+    operating,
+    planning,
+    retire,
+)
 from flockyard.spec.errors import UserError
 
 app = typer.Typer(
@@ -19,6 +29,9 @@ for command in (
     join_kit.join_kit,
     doctor.doctor,
     operating.status,
+    planning.explain,
+    planning.plan,
+    planning.snapshot,
     operating.logs,
     operating.pause,
     operating.resume,

@@ -98,7 +98,7 @@ class Backlog:
             row, need = self.items[bit]
             sizes = check(row) if check else (need.asked, need.taken)
             left = self.left[row] - load.get(row, 0)
-            fit = _copies(room, *sizes) if sizes else 0
+            fit = copies(room, *sizes) if sizes else 0
             count = min(left, most or (fit if balanced else (fit + 1) // 2))
             if most or count in (left, fit):
                 among ^= 1 << bit
@@ -124,7 +124,7 @@ class Backlog:
         return 0
 
 
-def _copies(room: list[float], asked: Vector, taken: Vector) -> int:
+def copies(room: Sequence[float], asked: Vector, taken: Vector) -> int:
     """The last job needs only what it asked for."""
     sizes = zip(room, asked, taken, strict=True)
     return max(0, int(min([(free - ask) // take for free, ask, take in sizes if take])) + 1)

@@ -56,12 +56,12 @@ class Market:
         self.key = market_key(groups)
         self.quotes: Recent[Shape, Quote] = Recent()
         self._matcher = matcher
-        self._machines = [_read(group, matcher) for group in groups]
-        self._timed = any(machine.timed for machine in self._machines)
-        custom = (name for machine in self._machines for name in machine.resources)
+        self.machines = [_read(group, matcher) for group in groups]
+        self._timed = any(machine.timed for machine in self.machines)
+        custom = (name for machine in self.machines for name in machine.resources)
         self._resources = list(dict.fromkeys((*STANDARD_RESOURCES, *custom)))
         self._steps = [_STEPS.get(name, 1) for name in self._resources]
-        self.sizes = [self.room(machine) for machine in self._machines]
+        self.sizes = [self.room(machine) for machine in self.machines]
         self._inverses = [[1 / amount if amount else 0 for amount in size] for size in self.sizes]
         self.costs = [
             max(group.price_per_hour, _LEAST_PRICE)
@@ -88,7 +88,7 @@ class Market:
         if quote := self.quotes.get(shape):
             return quote
         try:
-            verdicts = self._matcher.on_groups(shape, self._machines)
+            verdicts = self._matcher.on_groups(shape, self.machines)
         except Postponed:
             return Quote((), no_match="Costly ads used up this pass; a later one will judge it.")
         if not verdicts:
@@ -122,7 +122,7 @@ class Market:
         _, request, limits = verdicts[0]
         if senseless := [name for name, amount in request if amount == math.inf]:
             return Quote((), no_match=f"Its request for {senseless[0]} is not an amount.")
-        short = {lacking(v.request, m) for v, m in zip(verdicts, self._machines, strict=True)}
+        short = {lacking(v.request, m) for v, m in zip(verdicts, self.machines, strict=True)}
         why = "Its Requirements or the machines' START rule out every group that is large enough."
         if None not in short:
             why = f"No machine is large enough: too little {' or '.join(sorted(map(str, short)))}."

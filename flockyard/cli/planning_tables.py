@@ -1,0 +1,101 @@
+"""Plans and explanations, for people."""
+
+from collections import Counter
+
+from flockyard.cli.tables import print_line, print_table
+from flockyard.planner.explanation import Explained, Explanation, Fit
+from flockyard.planner.plan import Plan
+from flockyard.planner.snapshot import Snapshot
+
+_UNITS = {"cpus": "core", "memory": "MB of memory", "disk": "KB of disk", "gpus": "GPU"}
+_MOST_ROWS = 30
+
+
+def print_plan(plan: Plan, snapshot: Snapshot) -> None:
+    prices = {group.name: group.price_per_hour for group in snapshot.groups}
+    cost = sum(prices[group] * nodes for group, nodes in plan.launch.items())
+    placed = Counter[str]()
+    for row in plan.placement:
+        placed[row.group] += row.nodes * sum(row.jobs.values())
+    print_line(
+        f"Idle jobs: {sum(job.count for job in snapshot.jobs):,}."
+        f" On present machines: {sum(sum(load.values()) for load in plan.expected.values()):,}."
+        f" On new ones: {placed.total():,}."
+        f" Left waiting: {sum(row.count for row in plan.waiting):,}."
+    )
+    print_line(
+        f"Launch {sum(plan.launch.values()):,} for ${cost:,.2f} an hour,"
+        f" drain {len(plan.drain):,}, terminate {len(plan.terminate):,}."
+    )
+    if not snapshot.complete:
+        print_line("Some demand could not be read, so no idle machine is drained.")
+    for warning in plan.warnings:
+        print_line(f"Warning: {warning}")
+    print_table(
+        ["Launch", "Machines", "$/hour", "Jobs"],
+        [[g, nodes, f"{prices[g] * nodes:.4f}", placed[g]] for g, nodes in plan.launch.items()],
+    )
+    actions = dict.fromkeys(plan.drain, "drain") | dict.fromkeys(plan.terminate, "terminate")
+    print_table(
+        ["Machine", "Group", "State", "Action"],
+        [[n.id, n.group, n.state, actions[n.id]] for n in snapshot.nodes if n.id in actions],
+    )
+    waiting = Counter[tuple[str | None, str, str | None]]()
+    for left in plan.waiting:
+        waiting[snapshot.jobs[left.job].label, left.reason, left.detail] += left.count
+    print_table(
+        ["Waiting", "Schedd", "Reason", "Why"],
+        [[count, *why] for why, count in waiting.most_common(_MOST_ROWS)],
+    )
+    if len(waiting) > _MOST_ROWS:
+        print_line(f"--json lists {len(waiting) - _MOST_ROWS:,} more.")
+
+
+def print_explanation(explanation: Explanation) -> None:
+    for shape in explanation.jobs:
+        _print_shape(shape)
+        print()
+    machines = ", ".join(f"{nodes} x {group}" for group, nodes in explanation.launch.items())
+    cost = f"${explanation.cost_per_hour:,.4f} an hour"
+    print_line(f"Would launch {machines}, for {cost}." if machines else "Would launch nothing.")
+    for note in explanation.notes:
+        print_line(f"Note: {note}")
+
+
+def _print_shape(shape: Explained) -> None:
+    request = ", ".join(_amount(name, amount) for name, amount in shape.request.items())
+    print_line(f"{_jobs(shape.count)} ({shape.label})" + (f": {request}" if request else ""))
+    for tie in shape.home_ties:
+        print_line(f"  Cannot leave home. {tie}")
+    if shape.burst_in_seconds and (shape.on_present_machines or shape.on_new_machines):
+        print_line(f"  First waits {shape.burst_in_seconds:,} s for a home machine (burst_after).")
+    if shape.on_present_machines:
+        print_line(f"  {_jobs(shape.on_present_machines)} would run on present machines.")
+    for group, count in shape.on_new_machines.items():
+        print_line(f"  {_jobs(count)} would run on new machines of {group}.")
+    for wait in shape.waiting:
+        print_line(f"  {_jobs(wait.count)} would get no machine ({wait.reason}). {wait.detail}")
+    told = {wait.detail for wait in shape.waiting}
+    if any(fit.jobs_per_machine or fit.obstacle not in told for fit in shape.groups):
+        print_table(
+            ["Group", "$/hour", "Jobs on one", "$/job-hour", "Obstacle"],
+            [_fit_row(fit) for fit in sorted(shape.groups, key=_price_per_job)],
+        )
+
+
+def _fit_row(fit: Fit) -> list[object]:
+    each = f"{_price_per_job(fit):.4f}" if fit.jobs_per_machine else None
+    return [fit.group, f"{fit.price_per_hour:.4f}", fit.jobs_per_machine, each, fit.obstacle]
+
+
+def _price_per_job(fit: Fit) -> float:
+    return fit.price_per_hour / fit.jobs_per_machine if fit.jobs_per_machine else float("inf")
+
+
+def _amount(name: str, amount: float) -> str:
+    plural = "s" if name in ("cpus", "gpus") and amount != 1 else ""
+    return f"{amount:,.10g} {_UNITS.get(name, name)}{plural}"
+
+
+def _jobs(count: int) -> str:
+    return f"{count:,} job{'' if count == 1 else 's'}"
