@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from flockyard.lab import host, interrupts, lifecycle
+from flockyard.lab import host, interrupts, lifecycle, tools
 from flockyard.lab.access import STACK, running_lab
 from flockyard.lab.client import Client
 from flockyard.lab.engine.home import install_tools
@@ -36,6 +36,8 @@ def up(folder: LabFolder, source: Path, progress: Progress) -> None:
         host.prepare()
         install_tools()
         image = ensure_image()
+        folder.powershell.unlink(missing_ok=True)
+        folder.powershell.symlink_to(tools.install(tools.POWERSHELL).parent)
         try:
             progress("Starting the lab")
             lifecycle.start(folder, image)

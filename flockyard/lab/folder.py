@@ -51,6 +51,11 @@ class LabFolder:
         return self.path / "scratch"
 
     @property
+    def powershell(self) -> Path:
+        """A link to the PowerShell in the cache, which the supervisor could not find by itself."""
+        return self.path / "powershell"
+
+    @property
     def control(self) -> Path:
         return self.path / "control"
 

@@ -1,5 +1,6 @@
 """Fills the HTCondor templates, and reads the scripts that are shipped beside them."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from functools import cache
@@ -47,3 +48,32 @@ def node_files(folder: str, *paths: str) -> Files:
 def shell_variables(values: Mapping[str, object]) -> str:
     """A file that both sh and systemd read."""
     return "".join(f"FLOCKYARD_{key}={shlex.quote(str(value))}\n" for key, value in values.items())
+
+
+def powershell_string(text: str) -> str:
+    """A PowerShell string of exactly this text, written in printable ASCII on one line.
+
+    PowerShell 5.1 reads a file without a BOM as ANSI, takes curly quotes for straight ones, and
+    is cut off by a `</powershell>` in user data. So all such characters are spelled as numbers.
+    """
+    if re.fullmatch(r"[ -;=-~]*", text):
+        return "'" + text.replace("'", "''") + "'"
+    units = memoryview(text.encode("utf-16", "surrogatepass")).cast("H")[1:]
+    plain = re.compile(r'(?![<"$`])[ -~]')
+    return '"' + "".join(chr(u) if plain.match(chr(u)) else f"$([char]{u})" for u in units) + '"'
+
+
+def powershell_table(name: str, values: Mapping[str, object]) -> str:
+    """A script that sets `$name` to a hashtable. A list stays a list; all else becomes text."""
+
+    def literal(value: object) -> str:
+        if isinstance(value, list | tuple):
+            return f"@({', '.join(map(literal, value))})"
+        if isinstance(value, Mapping):
+            return f"@{{ {'; '.join(map(entry, value.items()))} }}"
+        return powershell_string(str(value))
+
+    def entry(pair: tuple[str, object]) -> str:
+        return f"{powershell_string(pair[0])} = {literal(pair[1])}"
+
+    return f"${name} = @{{\n" + "".join(f"    {entry(pair)}\n" for pair in values.items()) + "}\n"

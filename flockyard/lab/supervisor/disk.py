@@ -20,6 +20,9 @@ class Disk:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)
 
+    def mount(self, folder: Path, path: str) -> None:
+        run(["mount", "--bind", "-o", "ro", str(folder), str(self.root / path)])
+
     def know(self, names: Mapping[str, str], authority: bytes) -> None:
         """Stand in for DNS and for the public certificate authorities."""
         lines = [f"{address} {name}\n" for name, address in names.items()]

@@ -12,6 +12,7 @@ class Ground:
     scratch: Path
     cgroup: Path
     logs: Path
+    powershell: Path
     uid: int  # the lab's owner, who must be able to read and remove every log
     gid: int
     authority: bytes  # the certificate that AWS's host names are signed with

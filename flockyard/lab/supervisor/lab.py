@@ -10,7 +10,7 @@ import trustme
 from werkzeug import Request
 
 from flockyard.lab.aws.cloud import Cloud
-from flockyard.lab.aws.world import REGION, WINDOWS_IMAGE
+from flockyard.lab.aws.world import REGION
 from flockyard.lab.folder import LabFolder
 from flockyard.lab.network.hosts import METADATA_ADDRESS, service_names
 from flockyard.lab.protocol import Description, Fault, SetHomes
@@ -35,6 +35,7 @@ class Lab:
             scratch=folder.scratch,
             cgroup=folder.cgroup(),
             logs=folder.logs,
+            powershell=folder.powershell,
             uid=owner.st_uid,
             gid=owner.st_gid,
             authority=authority.cert_pem.bytes(),
@@ -65,7 +66,7 @@ class Lab:
             instances = [
                 instance_blueprint(instance, subnets[instance.subnet])
                 for instance in world.instances
-                if instance.image != WINDOWS_IMAGE and instance.subnet in subnets
+                if instance.subnet in subnets
             ]
             self.fleet.follow([*self._homes.blueprints, *instances])
             self._functions.follow(world)

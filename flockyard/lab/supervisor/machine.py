@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from flockyard.lab.aws.world import BARE_IMAGE
+from flockyard.lab.aws.world import BARE_IMAGE, WINDOWS_IMAGE
 from flockyard.lab.host import SYSTEM_PATH
 from flockyard.lab.protocol import Life
 from flockyard.lab.supervisor import cgroups
@@ -17,6 +17,7 @@ from flockyard.lab.supervisor.disk import Disk
 from flockyard.lab.supervisor.ground import Ground
 from flockyard.lab.supervisor.programs import CONFINED, SCRIPTS, child_of, script
 from flockyard.lab.supervisor.router import Link
+from flockyard.lab.windows.disguise import POWERSHELL_MOUNT, add_windows, boot_as_windows
 
 SECONDS_TO_SHUT_DOWN = 30
 # What systemd does on these signals is in systemd(1).
@@ -106,7 +107,7 @@ class Machine:
             "/etc/hostname": f"{short}\n".encode(),
             "/var/lib/cloud/seed/nocloud/meta-data": json.dumps(identity).encode(),
             "/var/lib/cloud/seed/nocloud/user-data": blueprint.user_data,
-            # HTCondor would detect the host's size. This is read before all of /etc/condor/config.d.
+            # HTCondor would detect the host's size. This is read before /etc/condor/config.d.
             "/usr/share/condor/config.d/01-lab-size.conf": size.encode(),
             **blueprint.files,
         }
@@ -115,6 +116,11 @@ class Machine:
         for path, content in files.items():
             disk.write(path, content)
         (disk.root / "var/lib/cloud/seed").chmod(0o700)
+        add_windows(disk.root)
+        if self._ground.powershell.exists():
+            disk.mount(self._ground.powershell, POWERSHELL_MOUNT)
+        if blueprint.instance and blueprint.instance.image == WINDOWS_IMAGE:
+            boot_as_windows(disk.root)
 
     def _boot(self) -> None:
         # A new network namespace, since a firewall rule does not outlive a real reboot either.

@@ -1,0 +1,1 @@
+"""What lets a Linux machine of the lab play Windows."""

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Leaves what HTCondor's MSI leaves in C:\Condor, with the machine's own HTCondor behind it.
+set -eu
+mkdir -p /c/Condor/bin /etc/condor/tokens.d /etc/condor/passwords.d /etc/condor/config.d
+cd /c/Condor
+for tool in advertise config_val history off on ping q reconfig restart rm status submit \
+    token_list version wait who; do
+    ln -sf /opt/windows/tool.sh "bin/condor_$tool.exe"
+done
+ln -sfn /var/log/condor log
+ln -sfn /etc/condor/tokens.d tokens.d
+ln -sfn /etc/condor/passwords.d tokens.sk
+echo "the installer's token" >tokens.d/admin
+echo "the installer's key" >tokens.sk/LOCAL
+chmod 600 tokens.d/admin tokens.sk/LOCAL
+cp /opt/windows/condor_config .
+touch condor_config.local
+printf '%s\n' '{"RELEASE_DIR": "C:\\Condor\\", "CONDOR_CONFIG": "C:\\Condor\\condor_config"}' \
+    >/c/Windows/System32/config/SOFTWARE.Condor.json
+echo 'include command : /opt/windows/condor-config.sh' >/etc/condor/config.d/99-windows.conf
+systemctl --quiet enable --now --no-block condor
