@@ -8,12 +8,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-import classad2
-import htcondor2
-
 from flockyard.autoscaler import machine_ads
 from flockyard.autoscaler.condor import DRAIN_REASON, Bulletin, Published, Slot
 from flockyard.autoscaler.machine_ads import amount
+from flockyard.bindings import classad2, htcondor2
 from flockyard.planner.ads import ClassAd, number
 from flockyard.spec import names
 
@@ -166,7 +164,6 @@ class Calls:
 
 
 def _configure(tokens: Path, private_network: str) -> None:
-    """As a service we may run beside another pool, whose configuration is not ours."""
     knobs = {
         "SEC_TOKEN_DIRECTORY": str(tokens),
         "SEC_TOKEN_SYSTEM_DIRECTORY": str(tokens),
@@ -179,7 +176,6 @@ def _configure(tokens: Path, private_network: str) -> None:
     for name in [name for name in os.environ if name.upper().startswith("_CONDOR_")]:
         del os.environ[name]
     os.environ.update({f"_CONDOR_{name}": value for name, value in knobs.items() if value})
-    os.environ["CONDOR_CONFIG"] = "ONLY_ENV"
     htcondor2.reload_config()
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-import classad2
-
+from flockyard.bindings import classad2
 from flockyard.planner.ads import WAITED, ClassAd, number, parse
 
 # What says who or where a machine is, or how it is just now, and so is not true of the next one.

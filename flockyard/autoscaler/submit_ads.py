@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-import htcondor2
-
+from flockyard.bindings import htcondor2
 from flockyard.planner.ads import BadAd, ClassAd, number, parse
 from flockyard.planner.clauses import references
 from flockyard.spec.errors import UserError

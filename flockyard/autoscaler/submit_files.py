@@ -10,10 +10,8 @@ import resource
 from collections import Counter
 from collections.abc import Iterator
 
-import classad2
-import htcondor2
-
 from flockyard.autoscaler.submit_ads import DRY_RUN, UNKNOWN, job_ad
+from flockyard.bindings import classad2, htcondor2
 from flockyard.planner.ads import AD_ERRORS
 from flockyard.planner.explanation import Question
 from flockyard.planner.sandbox import Overrun, Sandbox

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import classad2
-import htcondor2  # noqa: F401  Until this is imported, classad2 does not match as a pool does.
+from flockyard.bindings import classad2
 
 ClassAd = Any  # The bindings have no types.
 

@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import classad2
-
+from flockyard.bindings import classad2
 from flockyard.planner.ads import AD_ERRORS, BadAd, ClassAd, Machine, machine_ad, number, parse
 
 Amounts = tuple[tuple[str, float], ...]

@@ -17,7 +17,7 @@ from flockyard.spec.errors import UserError
 
 PYTHON = "3.13"
 PLATFORMS = ("manylinux_2_28_x86_64", "manylinux_2_17_x86_64", "manylinux2014_x86_64")
-PACKAGES = ("spec", "planner", "backends", "autoscaler")
+PACKAGES = ("spec", "bindings", "planner", "backends", "autoscaler")
 REQUIREMENTS = Path(__file__).with_name("lambda-requirements.txt")
 
 
@@ -56,6 +56,7 @@ def _members() -> Iterator[tuple[str, bytes]]:
     root = Path(str(files("flockyard")))
     sources = [
         root / "__init__.py",
+        root / "bindings/bindings.conf",
         *(p for name in PACKAGES for p in root.glob(f"{name}/**/*.py")),
     ]
     for path in sources:

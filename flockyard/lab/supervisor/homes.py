@@ -35,12 +35,11 @@ class Homes:
     def _machines(self, home: Home, position: int, manager: Host, submit: Host) -> list[Blueprint]:
         names = home_machines(home.name, position)
         hostnames = [f"{name}.{home.name}.example" for name in names]
+        password = hashlib.sha256(self._seed + home.name.encode()).hexdigest()
         shared = {
-            "/etc/condor/config.d/00-central-manager.conf": f"CONDOR_HOST = {hostnames[0]}\n".encode(),
+            "/etc/condor/config.d/00-manager.conf": f"CONDOR_HOST = {hostnames[0]}\n".encode(),
             "/etc/condor/config.d/02-site.conf": (FILES / "site.conf").read_bytes(),
-            "/root/pool-password": hashlib.sha256(self._seed + home.name.encode())
-            .hexdigest()
-            .encode(),
+            "/root/pool-password": password.encode(),
         }
         return [
             Blueprint(

@@ -19,8 +19,9 @@ from flockyard.lab.supervisor.programs import SCRIPTS, script
 from flockyard.lab.supervisor.router import Link
 
 UID = 993
-# What Lambda's Python has besides the standard library. Debian's botocore also needs certifi.
-PROVIDED = ("boto", "s3transfer", "jmespath", "dateutil", "urllib3", "six", "certifi")
+# What Lambda's Python has besides the standard library. Debian's botocore also needs requests.
+PROVIDED: tuple[str, ...] = ("boto", "s3transfer", "jmespath", "dateutil", "urllib3", "six")
+PROVIDED += ("requests", "certifi", "charset_normalizer", "idna")
 
 
 def unpack(function: Function, ground: Ground) -> Disk:
