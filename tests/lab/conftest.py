@@ -1,0 +1,49 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.lab.harness import Lab
+
+SHARED = {
+    "settings": {
+        "burst_constraint": 'TARGET.Project =!= "secret"',
+        "concurrency_limits": {"solver": 1},
+    },
+    "release": {"workers": {"linux": {"attributes": {"Site": "cloud"}}}},
+}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "lab":
+            item.add_marker(pytest.mark.lab)
+
+
+@pytest.fixture(scope="session")
+def shared_lab(tmp_path_factory):
+    lab = Lab(tmp_path_factory.mktemp("shared"), **SHARED)
+    try:
+        lab.up()
+        yield lab
+    finally:
+        lab.down()
+
+
+@pytest.fixture
+def lab(shared_lab):
+    """The shared lab, with an empty queue. Workers of an earlier test may not have gone yet."""
+    yield shared_lab
+    shared_lab.sh("home", "condor_rm -all", root=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def new_lab(tmp_path_factory):
+    """Makes labs for one module alone, which are not up yet. Each costs about a minute."""
+    with ExitStack() as labs:
+
+        def make(**changes):
+            lab = Lab(tmp_path_factory.mktemp("own"), **changes)
+            labs.callback(lab.down)
+            return lab
+
+        yield make

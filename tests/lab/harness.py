@@ -1,0 +1,150 @@
+"""Drives a lab as its user would."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import boto3
+
+from flockyard.lab.client import Client
+from flockyard.lab.folder import LabFolder
+from flockyard.lab.protocol import Exec
+from tests.environments import change, copy_of
+
+IDLE, RUNNING, COMPLETED = 1, 2, 4
+# More than home's one slot has, so that only a worker can run the job.
+TOO_BIG_FOR_HOME = 3000
+
+
+def wait_for(condition, seconds=180):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"not within {seconds} s"
+        time.sleep(1)
+    return value
+
+
+class Lab:
+    """`changes` to environments/lab are as for `copy_of`."""
+
+    def __init__(self, folder, **changes):
+        self.folder = folder
+        self.environment = copy_of("lab", folder, **changes)
+        self.client = Client(LabFolder(folder / "lab"))
+        self.variables = {**os.environ, "FLOCKYARD_LAB": str(folder / "lab"), "COLUMNS": "200"}
+
+    def up(self, **changes):
+        change(self.environment, **changes)
+        self.flockyard("lab", "up")
+
+    def down(self):
+        self.flockyard("lab", "down")
+
+    def start(self, *arguments, **options):
+        command = [Path(sys.executable).with_name("flockyard"), *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.variables, text=True, **options)
+
+    def flockyard(self, *arguments, check=True, stdin=""):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = self.start(*arguments, **pipes)
+        try:
+            output, errors = process.communicate(stdin, timeout=900)
+        finally:
+            process.kill()
+        assert not (check and process.returncode), output + errors
+        return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+    def pulumi(self, *arguments, check=True):
+        return self.flockyard("lab", "pulumi", "--", *arguments, "--non-interactive", check=check)
+
+    def fault(self, kind, machine):
+        self.flockyard("lab", "fault", kind, machine)
+
+    def status(self):
+        return json.loads(self.flockyard("status", "lab", "--json").stdout)
+
+    def sh(self, machine, script, root=False, check=True, stdin=""):
+        """What the script printed, on either stream."""
+        request = Exec(machine=machine, command=("sh", "-c", f"exec 2>&1; {script}"), root=root)
+        result = self.client.capture(request, stdin.encode())
+        assert not (check and result.returncode), result.stdout.decode()
+        return result.stdout.decode().strip()
+
+    def aws(self, service):
+        lab = self.client.describe()
+        keys = lab.administrator
+        session = boto3.Session(keys.access_key, keys.secret_key, region_name="us-east-1")
+        return session.client(service, endpoint_url=lab.endpoint)
+
+    def workers(self):
+        return [machine for machine in self.client.describe().live if machine.role == "worker"]
+
+    def wanted(self):
+        """How many workers the Auto Scaling groups are told to have."""
+        groups = self.aws("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
+        return sum(group["DesiredCapacity"] for group in groups if group["MinSize"] == 0)
+
+    def wait_until_empty(self):
+        wait_for(lambda: not self.workers() and not self.wanted())
+
+    def submit(self, script="", home="home", lasting=False, **commands):
+        """A job that runs the script. A lasting one then goes on until `finish`."""
+        name = f"job-{secrets.token_hex(4)}"
+        stay = f"until [ -e /run/{name} ]; do sleep 0.5; done" if lasting else ""
+        self.sh(home, f"cat >{name} && chmod +x {name}", stdin=f"#!/bin/sh\n{script}\n{stay}\n")
+        commands = {
+            "executable": name,
+            "output": f"{name}.out",
+            "error": f"{name}.out",
+            "should_transfer_files": "yes",
+            "request_memory": TOO_BIG_FOR_HOME,
+            **commands,
+        }
+        text = "".join(f"{key} = {value}\n" for key, value in commands.items()) + "queue\n"
+        return Job(self, home, name, self.sh(home, "condor_submit -terse", stdin=text).split()[0])
+
+
+@dataclass
+class Job:
+    lab: Lab
+    home: str
+    name: str
+    id: str
+
+    def ad(self):
+        for program in ("condor_q", "condor_history -limit 1"):
+            if found := self.lab.sh(self.home, f"{program} -json {self.id} 2>/dev/null || true"):
+                return json.loads(found)[0]
+        return {}
+
+    def wait_until_running(self):
+        """The name of its machine."""
+        ad = wait_for(lambda: (ad := self.ad()).get("NumJobStarts") and ad)
+        return self._machine(ad).name
+
+    def finish(self):
+        self.lab.sh(self.wait_until_running(), f"touch /run/{self.name}", root=True)
+        return self.result()
+
+    def result(self):
+        """What it printed, once it has ended well in its first and only run."""
+        ad = wait_for(lambda: (ad := self.ad()).get("JobStatus") == COMPLETED and ad)
+        assert (ad["ExitCode"], ad["NumJobStarts"]) == (0, 1)
+        return self.lab.sh(self.home, f"cat {self.name}.out")
+
+    def machine(self):
+        """Where it runs or ran."""
+        return self._machine(self.ad())
+
+    def remove(self):
+        self.lab.sh(self.home, f"condor_rm {self.id}")
+
+    def _machine(self, ad):
+        host = (ad.get("RemoteHost") or ad["LastRemoteHost"]).rpartition("@")[2]
+        return next(m for m in reversed(self.lab.client.describe().machines) if m.hostname == host)
