@@ -3,6 +3,8 @@
 import re
 import time
 
+import classad2
+
 from flockyard.autoscaler import submit_files
 from flockyard.planner.explanation import Question
 from flockyard.planner.snapshot import Job
@@ -28,7 +30,9 @@ def read_jobs(text: str, os: Os, owner: str = "") -> Question:
         )
     if len(ads) > MAX_ADS:
         raise UserError(f"this holds more than {MAX_ADS:,} jobs: use `condor_q -long -limit`")
-    # `condor_submit -dry-run` gives of each later job only what differs from the first.
+    # `condor_submit -dry-run` names no owner, and gives only what differs from the first job.
+    if owner:
+        ads[0] = ads[0].replace("\nOwner=undefined\n", f"\nOwner={classad2.quote(owner)}\n")
     whole = (f"{ads[0]}\n{ad}" if ad.startswith("ProcId=") else ad for ad in ads)
     return Question(jobs=[_job(ad) for ad in whole])
 

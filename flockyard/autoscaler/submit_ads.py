@@ -81,12 +81,19 @@ def job_ad(submit: htcondor2.Submit, system: Os, owner: str) -> str:
     return repr(ad)
 
 
+def expanded(submit: htcondor2.Submit, command: str) -> str:
+    try:
+        return str(submit.expand(command)).strip()
+    except KeyError:  # Also for an empty value.
+        return ""
+
+
 def _add_texts(ad: ClassAd, submit: htcondor2.Submit) -> None:
     for command, name in _TEXTS.items():
-        if text := submit.expand(command):
+        if text := expanded(submit, command):
             ad[name] = text
     if "AcctGroup" in ad:
-        user = submit.expand("accounting_group_user") or ad["Owner"]
+        user = expanded(submit, "accounting_group_user") or ad["Owner"]
         ad.update(AcctGroupUser=user, AccountingGroup=f"{ad['AcctGroup']}.{user}")
     for command, name in _SETTINGS.items():
         if text := _known(submit, command, name):
@@ -107,7 +114,7 @@ def _add_expressions(ad: ClassAd, submit: htcondor2.Submit) -> None:
 
 def _add_own_attributes(ad: ClassAd, submit: htcondor2.Submit) -> None:
     for key in submit:
-        text = submit.expand(key) if key.lower().startswith("my.") else None
+        text = expanded(submit, key) if key.lower().startswith("my.") else None
         if text and UNKNOWN not in text:
             _set(ad, key[3:], text, f"+{key[3:]}")
         elif text:
@@ -116,10 +123,10 @@ def _add_own_attributes(ad: ClassAd, submit: htcondor2.Submit) -> None:
 
 
 def _known(submit: htcondor2.Submit, command: str, alias: str = "") -> str:
-    text: str = submit.expand(command) or (alias and submit.expand(alias)) or ""
+    text = expanded(submit, command) or (alias and expanded(submit, alias))
     if UNKNOWN in text:
         raise UserError(f"{command} depends on the submit machine's files or $ENV: {DRY_RUN}")
-    return text.strip()
+    return text
 
 
 def _set(ad: ClassAd, name: str, expression: str, command: str) -> None:
@@ -146,17 +153,19 @@ def _require_gpus(ad: ClassAd) -> None:
 
 
 def _machine_needs(submit: htcondor2.Submit, universe: str) -> Iterator[str]:
-    image = submit.expand("container_image")
+    image = expanded(submit, "container_image")
     if universe in ("java", "vm"):
         yield "TARGET.HasJava" if universe == "java" else "TARGET.HasVM"
     elif image:
         kind = "SIF" if image.endswith(".sif") else "SandboxImage"
         yield "TARGET.HasContainer"
         yield f"TARGET.Has{'DockerURL' if image.startswith('docker:') else kind}"
-    elif submit.expand("docker_image"):
+    elif expanded(submit, "docker_image"):
         yield "TARGET.HasDocker"
-    urls = " ".join(submit.expand(command) or "" for command in _URL_COMMANDS)
-    for method in sorted(set(_URL.findall(urls))) if not submit.expand("transfer_plugins") else ():
+    urls = " ".join(expanded(submit, command) for command in _URL_COMMANDS)
+    for method in (
+        sorted(set(_URL.findall(urls))) if not expanded(submit, "transfer_plugins") else ()
+    ):
         yield f'stringListIMember("{method}", TARGET.HasFileTransferPluginMethods)'
 
 

@@ -10,7 +10,7 @@ import resource
 from collections import Counter
 from collections.abc import Iterator
 
-from flockyard.autoscaler.submit_ads import DRY_RUN, UNKNOWN, job_ad
+from flockyard.autoscaler.submit_ads import DRY_RUN, UNKNOWN, expanded, job_ad
 from flockyard.bindings import classad2, htcondor2
 from flockyard.planner.ads import AD_ERRORS
 from flockyard.planner.explanation import Question
@@ -97,7 +97,7 @@ def _bad_lines(text: str) -> Iterator[str]:
 def _items(submit: htcondor2.Submit, line: str) -> tuple[int, list[dict[str, str]]]:
     """The number of jobs for each item, and each item's variables."""
     submit["flockyard_queue"] = submit.getQArgs()
-    text = submit.expand("flockyard_queue") or ""
+    text = expanded(submit, "flockyard_queue")
     if text.startswith(UNKNOWN):
         raise UserError(f"{line}: the number of jobs is not known here: {DRY_RUN}")
     fault = UserError(f"{line}: HTCondor cannot read `queue {text[:80]}`")

@@ -3,11 +3,10 @@
 from collections import Counter
 
 from flockyard.cli.tables import print_line, print_table
-from flockyard.planner.explanation import Explained, Explanation, Fit
+from flockyard.planner.explanation import Explained, Explanation, Fit, amount_of
 from flockyard.planner.plan import Plan
 from flockyard.planner.snapshot import Snapshot
 
-_UNITS = {"cpus": "core", "memory": "MB of memory", "disk": "KB of disk", "gpus": "GPU"}
 _MOST_ROWS = 30
 
 
@@ -63,7 +62,7 @@ def print_explanation(explanation: Explanation) -> None:
 
 
 def _print_shape(shape: Explained) -> None:
-    request = ", ".join(_amount(name, amount) for name, amount in shape.request.items())
+    request = ", ".join(amount_of(name, amount) for name, amount in shape.request.items())
     print_line(f"{_jobs(shape.count)} ({shape.label})" + (f": {request}" if request else ""))
     for tie in shape.home_ties:
         print_line(f"  Cannot leave home. {tie}")
@@ -90,11 +89,6 @@ def _fit_row(fit: Fit) -> list[object]:
 
 def _price_per_job(fit: Fit) -> float:
     return fit.price_per_hour / fit.jobs_per_machine if fit.jobs_per_machine else float("inf")
-
-
-def _amount(name: str, amount: float) -> str:
-    plural = "s" if name in ("cpus", "gpus") and amount != 1 else ""
-    return f"{amount:,.10g} {_UNITS.get(name, name)}{plural}"
 
 
 def _jobs(count: int) -> str:

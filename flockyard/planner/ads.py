@@ -22,8 +22,10 @@ WAITED = "FlockyardWaited"
 AD_ERRORS = (classad2.ClassAdException, ValueError, OverflowError)
 
 _PLAIN_CHARACTERS = 4096
-_PLAIN_STEPS = 20_000
+_PLAIN_STEPS = 250_000
 _PLAIN_FUNCTIONS = {"ifthenelse", "isundefined", "max", "min", "stringlistmember", "time"}
+# `condor_submit` adds this to every job's Requirements from 25.12 on.
+_VERSION_TEST = re.compile(r"version(ge|cmp)\(split\(target\.condorversion\)\[1\],\s*\)")
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _CALL = re.compile(r"\b(\w+)\s*\(")
 _NAME = re.compile(r"\b[a-z_][\w.]*")
@@ -62,15 +64,16 @@ def is_plain(job: str) -> bool:
     """Whether a job's text shows at a glance that it is cheap to evaluate.
 
     An evaluation passes through each attribute at most once on any path, so the product of their
-    numbers of references bounds its steps. A no costs only a trip to the sandbox.
+    numbers of references, times the length of the text, bounds its steps. A no costs only a trip
+    to the sandbox.
     """
     if len(job) > _PLAIN_CHARACTERS or not job.lstrip().startswith("["):
         return False
-    code = _STRING.sub("", job).lower().lstrip()[1:]
+    code = _VERSION_TEST.sub("1", _STRING.sub("", job).lower()).lstrip()[1:]
     if _HIDING.search(code) or not _PLAIN_FUNCTIONS.issuperset(_CALL.findall(code)):
         return False
     references = (len(_NAME.findall(attribute)) - 1 for attribute in code.split(";"))
-    return math.prod(max(1, count) for count in references) <= _PLAIN_STEPS
+    return len(job) * math.prod(max(1, count) for count in references) <= _PLAIN_STEPS
 
 
 def changes_with_time(text: str) -> bool:

@@ -5,6 +5,7 @@ group and fits in this room" is then a few ANDs and a `bit_length`, for any numb
 """
 
 import copy
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -30,14 +31,14 @@ class Ladder:
             by_amount[amount].append(bit)
         ordered = sorted(by_amount)
         stride = len(ordered) // _MOST_RUNGS + 1
-        self._rungs = ordered[::stride]
-        self._masks = [0]
+        self.rungs = ordered[::stride]
+        self.masks = [0]
         for start in range(0, len(ordered), stride):
             bits = (bit for amount in ordered[start : start + stride] for bit in by_amount[amount])
-            self._masks.append(self._masks[-1] | _mask(bits))
+            self.masks.append(self.masks[-1] | _mask(bits))
 
     def up_to(self, bound: float) -> int:
-        return self._masks[bisect_right(self._rungs, bound)]
+        return self.masks[bisect_right(self.rungs, bound)]
 
 
 def _mask(bits: Iterable[int]) -> int:
@@ -106,12 +107,14 @@ class Backlog:
                 load[row] = load.get(row, 0) + count
                 worth += count * self.worths[bit]
                 for axis, amount in enumerate(sizes[1]):
-                    room[axis] = max(room[axis] - amount * count, 0)
+                    if amount:
+                        rest = room[axis] - amount * count
+                        room[axis] = rest if rest > 0 else 0
         return worth
 
     def _fitting(self, among: int, room: list[float]) -> int:
-        for axis, ladder in self._ladders:
-            if not (among := among & ladder.up_to(room[axis])):
+        for axis, ladder in self._ladders:  # The hottest loop, so `up_to` is written out.
+            if not (among := among & ladder.masks[bisect_right(ladder.rungs, room[axis])]):
                 break
         return among
 
@@ -126,8 +129,11 @@ class Backlog:
 
 def copies(room: Sequence[float], asked: Vector, taken: Vector) -> int:
     """The last job needs only what it asked for."""
-    sizes = zip(room, asked, taken, strict=True)
-    return max(0, int(min([(free - ask) // take for free, ask, take in sizes if take])) + 1)
+    fewest = math.inf
+    for axis, take in enumerate(taken):
+        if take and (more := (room[axis] - asked[axis]) // take) < fewest:
+            fewest = more
+    return int(fewest) + 1 if fewest >= 0 else 0
 
 
 def _by_group(groups_of_bits: Sequence[Iterable[int]]) -> defaultdict[int, int]:

@@ -1,4 +1,4 @@
-"""Finds the clause of a `Requirements` expression that refuses a match.
+"""Finds the clauses of a `Requirements` expression that refuse a match.
 
 The bindings show no syntax tree. So the text that they print is cut at its outermost `&&`, and each
 piece goes back to them to be evaluated.
@@ -6,6 +6,7 @@ piece goes back to them to be evaluated.
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from flockyard.bindings import classad2
@@ -15,6 +16,7 @@ _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(rf"{_QUOTED}|=\?=|&&|\|\||[?()\[\]{{}}]")
 _REFERENCE = re.compile(rf"{_QUOTED}|(?<![\w.])((?:(?:MY|TARGET)\.)?[A-Z_]\w*+)(?!\s*\()", re.I)
 _KEYWORDS = {"true", "false", "undefined", "error", "is", "isnt"}
+_MOST_REFUSALS = 5
 _MOST_VALUES = 6
 _LONGEST = 300
 
@@ -29,22 +31,25 @@ class Refusal(NamedTuple):
         return _short(self.clause) + (f" ({values})" if values else "")
 
 
-def refusal(ad: ClassAd, other: ClassAd) -> Refusal | None:
-    """The first clause of the ad's Requirements that is not true of the other ad."""
-    through: list[str] = []
-    clause = "Requirements"
-    if _holds(clause, ad, other):
-        return None
-    while True:
+def refusals(ad: ClassAd, other: ClassAd) -> list[Refusal]:
+    """The first few clauses of the ad's Requirements that are not true of the other ad."""
+    return list(islice(_refusals(ad, other), _MOST_REFUSALS))
+
+
+def _refusals(ad: ClassAd, other: ClassAd) -> Iterator[Refusal]:
+    # A stack, since clauses may nest deeper than Python recurses.
+    pending: list[tuple[str, tuple[str, ...]]] = [("Requirements", ())]
+    while pending:
+        clause, through = pending.pop()
+        if _holds(clause, ad, other):
+            continue
         name = clause.lower().removeprefix("my.")
-        if name in ad and name not in through:
-            through.append(name)
-            parts = [repr(ad.lookup(name))]
+        if name not in through and isinstance(ad.get(name), classad2.ExprTree):
+            pending.append((repr(ad.lookup(name)), (*through, name)))
+        elif parts := _parts(clause):
+            pending += [(part, through) for part in reversed(parts)]
         else:
-            parts = _parts(clause)
-        if parts == [clause] or not (false := [p for p in parts if not _holds(p, ad, other)]):
-            return Refusal(tuple(through), clause, _values(clause, ad, other))
-        clause = false[0]
+            yield Refusal(through, clause, _values(clause, ad, other))
 
 
 def references(expression: str) -> list[str]:
@@ -58,7 +63,7 @@ def _holds(clause: str, ad: ClassAd, other: ClassAd) -> bool:
 
 
 def _parts(clause: str) -> list[str]:
-    """What `&&` joins in it, or what its parentheses hold, or else the clause itself."""
+    """What `&&` joins in it, or what its parentheses hold."""
     outer = list(_outermost(clause))
     marks = [token[0] for token in outer]
     if "&&" in marks and "||" not in marks and "?" not in marks:
@@ -67,7 +72,7 @@ def _parts(clause: str) -> list[str]:
         return [clause[start + 2 : end].strip() for start, end in spans]
     if marks == ["(", ")"] and clause[0] + clause[-1] == "()":
         return [clause[1:-1].strip()]
-    return [clause]
+    return []
 
 
 def _outermost(clause: str) -> Iterator[re.Match[str]]:

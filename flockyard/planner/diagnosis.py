@@ -1,16 +1,17 @@
 """Looks closely at one job's whole ad. It may be monstrous, so call these in a sandbox."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from flockyard.planner.ads import AD_ERRORS, BadAd, ClassAd, Machine, machine_ad, parse
-from flockyard.planner.clauses import references, refusal
+from flockyard.planner.clauses import Refusal, references, refusals
+from flockyard.planner.explanation import amount_of
 from flockyard.planner.home_ties import home_ties
-from flockyard.planner.matching import Amounts, lacking, read_request
+from flockyard.planner.matching import Amounts, read_request, refuse_if_no_demand
 
 _READ_BY_THE_PLANNER = ("requirements", "jobuniverse", "concurrencylimits")
 _HELD = 5
-_UNITS = {"memory": "MB of memory", "disk": "KB of disk", "cpus": "cores", "gpus": "GPUs"}
 
 
 class Essence(NamedTuple):
@@ -23,6 +24,7 @@ class Essence(NamedTuple):
 class Finding(NamedTuple):
     request: Amounts
     obstacle: str | None
+    distance: float  # From a match: one for each false clause, and less than one for size.
 
 
 def essence(text: str, wanted: Iterable[str]) -> Essence:
@@ -61,30 +63,39 @@ def _names(expression: str) -> list[str]:
 def examine(text: str, machines: Sequence[Machine]) -> list[Finding]:
     job = parse(text)
     try:
-        requests = [read_request(job, machine) for machine in machines]
-        return [
-            Finding(request, _obstacle(job, request, machine))
-            for request, machine in zip(requests, machines, strict=True)
-        ]
+        refuse_if_no_demand(job)
+        return [_finding(job, machine) for machine in machines]
     except AD_ERRORS:
         raise BadAd("has an expression that HTCondor cannot evaluate") from None
 
 
-def _obstacle(job: ClassAd, request: Amounts, machine: Machine) -> str | None:
-    """What no change of size would cure comes first."""
-    ad = machine_ad(machine.text)
-    theirs, ours = refusal(ad, job), refusal(job, ad)
-    if theirs and "flockyardoptedin" in theirs.through:
+def _finding(job: ClassAd, machine: Machine) -> Finding:
+    ad, request = machine_ad(machine.text), read_request(job, machine)
+    short = {name: amount for name, amount in request if amount > machine.resources[name]}
+    sentences = [_refused_by_machine(refusal) for refusal in refusals(ad, job)]
+    for refusal in refusals(job, ad):
+        # A clause that only repeats a request adds nothing to the amounts below.
+        if not any(f"request{name}" in map(str.lower, refusal.values) for name in short):
+            sentences.append(f"Its Requirements fail at {refusal}.")
+    distance = len(sentences) + sum(
+        (1 - machine.resources[name] / amount) / len(request) for name, amount in short.items()
+    )
+    sentences += [_too_small(name, amount, machine) for name, amount in short.items()]
+    return Finding(request, " ".join(sentences) or None, distance)
+
+
+def _refused_by_machine(refusal: Refusal) -> str:
+    names = {*refusal.through, refusal.clause.lower()}
+    if "flockyardoptedin" in names:
         return "It opts out, with +MayBurst = false."
-    if theirs and "flockyardallowed" in theirs.through:
-        return f"The pool's burst_constraint keeps it at home: {theirs}."
-    if short := lacking(request, machine):
-        amount, unit = dict(request)[short], _UNITS.get(short, f"of {short}")
-        if amount == float("inf"):
-            return f"Its request for {short} is not an amount."
-        if not ours or short in ours.clause.lower():
-            has = machine.resources[short]
-            return f"It asks for {amount:,.10g} {unit}, and a machine has {has:,.10g}."
-    if ours:
-        return f"Its Requirements fail at {ours}."
-    return f"The machine's START fails at {theirs}." if theirs else None
+    if "flockyardallowed" in names:
+        return f"The pool's burst_constraint keeps it at home: {refusal}."
+    return f"The machine's START fails at {refusal}."
+
+
+def _too_small(name: str, amount: float, machine: Machine) -> str:
+    if amount == math.inf:
+        return f"Its request for {name} is not an amount."
+    return (
+        f"It asks for {amount_of(name, amount)}, and a machine has {machine.resources[name]:,.10g}."
+    )

@@ -58,7 +58,7 @@ def explain(question: Question, snapshot: Snapshot) -> Explanation:
             burst_in_seconds=_burst_in(jobs, snapshot),
             on_present_machines=sum(load.get(row, 0) for load in plan.expected.values()),
             on_new_machines=_on_new_machines(plan, row),
-            waiting=list(_waiting(plan, row, findings[row])),
+            waiting=list(_waiting(plan, row, findings[row], snapshot)),
             groups=list(_fits(findings[row], market, allowance)),
         )
         for row, (shape, jobs) in enumerate(shapes.items())
@@ -110,7 +110,7 @@ def _label(jobs: list[Job]) -> str:
 
 
 def _request(findings: list[Finding]) -> dict[str, float]:
-    best = min(findings, key=lambda finding: finding.obstacle is not None, default=None)
+    best = min(findings, key=lambda finding: finding.distance, default=None)
     return {name: amount for name, amount in best.request if amount < math.inf} if best else {}
 
 
@@ -126,18 +126,23 @@ def _on_new_machines(plan: Plan, row: int) -> dict[str, int]:
     return +jobs
 
 
-def _waiting(plan: Plan, row: int, findings: list[Finding]) -> Iterator[Wait]:
-    """Where every group has the same objection, that says more than the plan does."""
-    obstacles = {finding.obstacle for finding in findings}
-    common = obstacles.pop() if len(obstacles) == 1 else None
+def _waiting(plan: Plan, row: int, findings: list[Finding], snapshot: Snapshot) -> Iterator[Wait]:
+    """For a job that fits no group, the nearest miss says more than the plan does."""
+    nearest = None
+    if findings and all(finding.obstacle for finding in findings):
+        finding, group = min(
+            zip(findings, snapshot.groups, strict=True), key=lambda p: p[0].distance
+        )
+        alike = all(other.obstacle == finding.obstacle for other in findings)
+        nearest = finding.obstacle if alike else f"{group.name} comes nearest. {finding.obstacle}"
     for waiting in plan.waiting:
         if waiting.job == row:
-            detail = common or waiting.detail or ""
+            detail = nearest or waiting.detail or ""
             yield Wait(count=waiting.count, reason=waiting.reason, detail=detail)
 
 
 def _fits(findings: list[Finding], market: Market, allowance: Allowance) -> Iterator[Fit]:
-    for index, (request, obstacle) in enumerate(findings):
+    for index, (request, obstacle, _) in enumerate(findings):
         group = allowance.groups[index]
         jobs = 0 if obstacle else copies(market.sizes[index], *market.vectors(request))
         if not obstacle and not allowance.nodes(index):

@@ -5,6 +5,13 @@ from typing import Literal
 from flockyard.planner.plan import Reason
 from flockyard.planner.snapshot import Form, Job
 
+_UNITS = {"cpus": "core", "memory": "MB of memory", "disk": "KB of disk", "gpus": "GPU"}
+
+
+def amount_of(name: str, amount: float) -> str:
+    plural = "s" if name in ("cpus", "gpus") and amount != 1 else ""
+    return f"{amount:,.10g} {_UNITS.get(name, name)}{plural}"
+
 
 class Question(Form):
     """The jobs to explain, each with its whole ad."""

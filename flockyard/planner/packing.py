@@ -46,7 +46,7 @@ def pack(backlog: Backlog, market: Market, allowance: Allowance) -> list[Purchas
         return []
     packer = _Packer(backlog, market, allowance)
     best = packer.run(backlog.copy(), surcharge=0)
-    rounds = min(_MOST_ROUNDS, 2 * (len(packer.worths) - 1), _FILLS // packer.fills)
+    rounds = min(_MOST_ROUNDS, 2 * (len(packer.worths) - 1), _FILLS // packer.fills - 1)
     if best.crowded:  # Nodes are what is scarce then, and small ones would waste the maximum.
         others = [packer.run(backlog.copy(), surcharge) for surcharge in _SURCHARGES]
         best = min(best, *others, key=lambda result: result.merit)
