@@ -12,7 +12,7 @@ from pathlib import Path
 from flockyard.spec.errors import UserError
 
 INSTEAD = (
-    "Use a Debian 12+ or Ubuntu 22.04+ virtual machine on x86-64. "
+    "Use a Debian 12+ or Ubuntu 24.04+ virtual machine on x86-64. "
     "`flockyard validate`, `render` and the components work here without the lab."
 )
 WHY_ROOT = (
