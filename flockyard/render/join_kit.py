@@ -1,24 +1,87 @@
-"""The join kit: what a home's administrator runs to join a pool."""
+"""The join kit: what a home's administrator runs to join a pool, on Linux or on Windows."""
+
+from collections.abc import Sequence
+
+import jinja2
+from pydantic import TypeAdapter
 
 from flockyard.render.templates import Files, condor_config, node_files, shell_variables
 from flockyard.spec import names
 from flockyard.spec.pool import PoolSpec
+from flockyard.spec.settings import Address
+from flockyard.spec.values import check_name
 
 TOKEN_FILE = "token"
+OLDEST_HTCONDOR = 23
+SCRIPTS = ("check", "demand", "install", "kit", "uninstall")
+TEXTS = ("README.txt", "firewall-request.txt", "messages.txt")
 
 
-def kit_files(pool: PoolSpec, home: str, collector: str, firewall_addresses: list[str]) -> Files:
-    """Everything but the token."""
-    folder = f"/opt/flockyard/{pool.name}"
-    cron = f"FLOCKYARD_{pool.name.upper().replace('-', '_')}"
+def kit_files(
+    pool: PoolSpec, home: str, collector: str, firewall_addresses: Sequence[str]
+) -> Files:
+    """Everything but the token. No value in it needs quoting, in any of its three languages."""
+    collector = TypeAdapter(Address).validate_python(collector)
+    identity = names.home_identity(check_name(home))
+    prefix = f"FLOCKYARD_{pool.name.upper().replace('-', '_')}"
+    intervals = pool.intervals
     values = {
+        "VERSION": 1,
+        "POOL": pool.name,
         "DOMAIN": names.domain(pool.name),
-        "LAYOUT": pool.layout,
-        "FOLDER": folder,
-        "HOME_NETWORK": f"flockyard-{names.home_identity(home)}",
+        "IDENTITY": identity,
+        "COLLECTOR": collector,
+        "LAYOUT": "vpn" if pool.vpn else pool.layout,
+        "JOINS": "own-collector" if pool.own_collector else "flocking",
+        "PREFIX": prefix,
+        "OLDEST": OLDEST_HTCONDOR,
+        "FRESH": 3 * max(intervals.update, intervals.demand, intervals.loop_when_empty) + 10,
     }
+    scripts = (*SCRIPTS, "mint") if pool.own_collector else SCRIPTS
     return {
         "kit.env": shell_variables(values),
-        "home.conf": condor_config("home", pool, collector=collector, folder=folder, cron=cron),
-        **node_files("home", "install.sh", "demand.sh"),
+        "home.conf": condor_config(
+            "home", pool, collector=collector, identity=identity, prefix=prefix
+        ),
+        "network.conf": condor_config("home-network", pool),
+        "expected.txt": _expected(pool, collector, identity, prefix),
+        **node_files("home", *(f"{name}.{kind}" for name in scripts for kind in ("sh", "ps1"))),
+        **node_files("home", "tools.ps1"),
+        **_texts(pool, home, collector, firewall_addresses),
+    }
+
+
+def _expected(pool: PoolSpec, collector: str, identity: str, prefix: str) -> str:
+    """Knobs that the home's own files might override, each with a word that it must hold."""
+    domain = names.domain(pool.name)
+    words = {"SCHEDD_CRON_JOBLIST": prefix, "SEC_ENABLE_MATCH_PASSWORD_AUTHENTICATION": "true"}
+    if pool.own_collector:
+        words["ALLOW_READ"] = f"*@{domain}"
+        words["ALLOW_ADVERTISE_STARTD"] = f"worker@{domain}"
+        words["ALLOW_ADVERTISE_MASTER"] = f"autoscaler@{domain}"
+        words["ALLOW_ADVERTISE_SCHEDD"] = f"{identity}@{domain}"
+    else:
+        words["FLOCK_COLLECTOR_HOSTS"] = words["FLOCK_NEGOTIATOR_HOSTS"] = collector
+        words["SEC_ENABLE_REMOTE_ADMINISTRATION"] = "false"
+    if pool.layout == "outbound":
+        words["CCB_ADDRESS"] = collector
+    return "".join(f"{knob} {word}\n" for knob, word in words.items())
+
+
+def _texts(pool: PoolSpec, home: str, collector: str, firewall_addresses: Sequence[str]) -> Files:
+    host, _, port = collector.partition(":")
+    jinja = jinja2.Environment(
+        undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    return {
+        name.removesuffix(".j2"): jinja.from_string(text).render(
+            pool=pool,
+            home=home,
+            host=host,
+            collector_port=port or names.PORT,
+            port=names.PORT,
+            cloud=", ".join(firewall_addresses),
+            oldest=OLDEST_HTCONDOR,
+        )
+        for name, text in node_files("home", *(f"{name}.j2" for name in TEXTS)).items()
     }

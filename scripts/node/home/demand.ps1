@@ -1,0 +1,105 @@
+# Tells the cloud's collector which idle jobs this schedd has. demand.sh does the same on Linux,
+# and gives the reasons. PowerShell is slow to start, so with $Every this repeats for ten minutes.
+param(
+    [Parameter(Mandatory = $true)] [string] $Collector,
+    [Parameter(Mandatory = $true)] [string] $Domain,
+    [Parameter(Mandatory = $true)] [string] $Tokens,
+    [int] $Every = 0
+)
+$ErrorActionPreference = 'Stop'
+. (Join-Path $PSScriptRoot 'tools.ps1')
+
+$Always = 'JobStatus', 'JobUniverse', 'Requirements', 'RequestCpus', 'RequestMemory', 'RequestDisk',
+    'RequestGPUs', 'ConcurrencyLimits', 'ConcurrencyLimitsExpr', 'MayBurst'
+
+function Get-Shapes([string] $Attributes, [string] $Constraint) {
+    Invoke-Tool condor_q '-allusers', '-group-by', '-long:new', '-limit', '20000', '-attributes',
+        $Attributes, '-constraint',
+        "JobStatus == 1 && JobUniverse != 7 && JobUniverse != 9 && JobUniverse != 12 && $Constraint"
+}
+
+# A digest that lacks its last word was cut off, or a query failed.
+function Get-Digest([string] $Attributes) {
+    'jobs'
+    $jobs = Get-Shapes $Attributes 'true'
+    $jobs.Lines
+    if (-not $jobs.Ok) { return }
+    $factories = Invoke-Tool condor_q '-allusers', '-factory', '-af', 'ClusterId', 'TotalSubmitProcs',
+        'JobMaterializeNextProcId', 'JobMaterializeLimit', 'JobsPresent', 'JobMaterializePaused'
+    if (-not $factories.Ok) { return }
+    if ($factories.Lines) {
+        'factories'
+        $factories.Lines
+        'samples'
+        $samples = Get-Shapes "$Attributes,ClusterId,JobMaterializeNextProcId" 'JobMaterializeNextProcId > 0'
+        $samples.Lines
+        if (-not $samples.Ok) { return }
+    }
+    'end'
+}
+
+function Compress-Digest([string[]] $Lines) {
+    $text = ($Lines -replace '^(.{65536}).+', '$1' -join "`n") + "`n"
+    $bytes = $Latin1.GetBytes($text)
+    $memory = New-Object IO.MemoryStream
+    $gzip = New-Object IO.Compression.GZipStream $memory, ([IO.Compression.CompressionMode]::Compress)
+    $gzip.Write($bytes, 0, $bytes.Length)
+    $gzip.Close()
+    $packed = [Convert]::ToBase64String($memory.ToArray())
+    $packed.Substring(0, [Math]::Min($packed.Length, 1000000))
+}
+
+function Invoke-CloudOrExit([string] $Name, [string[]] $Arguments) {
+    $answer = Invoke-Cloud $Name $Collector $Tokens $Arguments
+    if ($answer.Ok) { return $answer.Lines }
+    [Console]::Error.WriteLine($answer.Errors)
+    exit 1
+}
+
+# Returns the seconds to rest.
+function Send-Demand {
+    $answer = Invoke-CloudOrExit condor_status '-master', '-af', 'JobAttributes', '-constraint',
+        "MyType == `"FlockyardAutoscaler`" && AuthenticatedIdentity == `"autoscaler@$Domain`""
+    # The cloud's answer is not trusted: only names of attributes pass, and none that may hold a secret.
+    $asked = @(@($answer -split ',') -cmatch '^[A-Za-z_][A-Za-z0-9_]{0,63}$' | Select-Object -First 100)
+    $attributes = ($Always + $asked) -notmatch '^(undefined|Env|Environment|Args|Arguments|.*ClaimId.*)$'
+
+    $began = Get-Time
+    $packed = Compress-Digest (Get-Digest ($attributes -join ','))
+    $took = (Get-Time) - $began
+    $pause = if ($took -gt 1) { [Math]::Min($took * 9, 240) } else { 0 }
+
+    $file = [IO.Path]::GetTempFileName()
+    try {
+        Write-Lines $file @(
+            'MyType = "FlockyardDemand"'
+            "Name = `"demand/$Domain/$Schedd`""
+            'MyAddress = "<127.0.0.1:1>"'
+            'Machine = "flockyard"'
+            'TotalRunningJobs = 0'
+            'TotalIdleJobs = 0'
+            'TotalHeldJobs = 0'
+            'DigestVersion = 1'
+            "Domain = `"$Domain`""
+            "Schedd = `"$Schedd`""
+            "Time = $began"
+            "Took = $took"
+            "Pause = $pause"
+            "Asked = `"$($asked -join ',')`""
+            "Digest = `"$packed`""
+        )
+        $null = Invoke-CloudOrExit condor_advertise 'UPDATE_SCHEDD_AD', $file
+    } finally {
+        Remove-Item -LiteralPath $file
+    }
+    $pause
+}
+
+$Schedd = ((Get-Knob SCHEDD_NAME), (Get-Knob FULL_HOSTNAME)) -ne '' -join '@' -creplace '[^A-Za-z0-9@._-]'
+$running = [Diagnostics.Stopwatch]::StartNew()
+while ($true) {
+    $rest = Send-Demand
+    if (-not $Every -or $running.Elapsed.TotalMinutes -ge 10) { break }
+    Start-Sleep -Seconds ([Math]::Max($rest, $Every))
+}
+if ($rest) { Start-Sleep -Seconds $rest }
