@@ -10,3 +10,8 @@ workers:
     image:
       name: ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20261120
       owner: "099720109477"
+
+  windows:
+    os: windows
+    instance_types: [c7i.2xlarge, r7i.2xlarge]
+    markets: [spot, on-demand]

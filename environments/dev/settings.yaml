@@ -13,3 +13,4 @@ budget: {per_hour: 5, per_month: 200}
 
 limits:
   linux: {max: 10}
+  windows: {max: 4}

@@ -27,6 +27,7 @@ class Tool:
 
 PULUMI = Tool("pulumi", "3.125.0", ("pulumi-core", "pulumi-sdk-python"))
 AWS_PROVIDER = Tool("terraform-provider-aws", "6.46.0", ("terraform-provider-aws",), "plugins")
+PACKER = Tool("packer", "1.15", ("packer",))
 POWERSHELL = Tool("powershell", "7.6", ("powershell",))
 
 

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from flockyard.render import linux
+from flockyard.render import linux, windows
 from flockyard.render.archives import reproducible_zip
 from flockyard.render.machine_ad import START, configured_attributes
 from flockyard.render.templates import Files, condor_config
@@ -13,7 +13,7 @@ from flockyard.spec.pool import PoolSpec
 from flockyard.spec.release import CollectorSpec, WorkersSpec
 from flockyard.spec.values import Os
 
-SYSTEMS = {"linux": linux}
+SYSTEMS = {"linux": linux, "windows": windows}
 COLLECTOR_BOOT_SECONDS = 900
 # The autoscaler gives up on a machine first: one that powers itself off is replaced by its group.
 DEADLINE_MARGIN = 120

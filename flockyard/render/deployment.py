@@ -1,8 +1,10 @@
 """Every file that a deployment of an environment puts on a machine."""
 
+from flockyard.render import windows
 from flockyard.render.bundles import SYSTEMS, Bundle, collector_bundle, workers_bundle
 from flockyard.render.join_kit import kit_files
 from flockyard.render.machine_ad import predicted_ad
+from flockyard.render.packer import packer_files
 from flockyard.render.templates import Files
 from flockyard.spec import names
 from flockyard.spec.environment import Environment
@@ -19,7 +21,8 @@ def deployed_files(environment: Environment) -> Files:
 
     def user_data(bundle: Bundle, **more: str) -> Files:
         text = bundle.user_data(region=aws.region, bucket=bucket, collector=private, **more)
-        return {SYSTEMS[bundle.os].USER_DATA_NAME: text}
+        script = {"user-data.ps1": windows.script_of(text)} if bundle.os == "windows" else {}
+        return {SYSTEMS[bundle.os].USER_DATA_NAME: text, **script}
 
     files: Files = {}
     if not pool.own_collector:
@@ -28,6 +31,8 @@ def deployed_files(environment: Environment) -> Files:
     for name, workers in environment.release.workers.items():
         bundle = workers_bundle(pool, name, workers)
         files |= _under(bundle.name, bundle.files)
+        image, beside = f"flockyard-{pool.name}-{name}", f"../../{bundle.name}"
+        files |= _under(f"images/{name}", packer_files(image, beside, workers, aws.region))
         for group in (group for group in environment.groups if group.workers == name):
             own = user_data(bundle, group=group.name)
             own["predicted.ad"] = f"{predicted_ad(pool, workers, group)}\n"

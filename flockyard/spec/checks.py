@@ -36,6 +36,8 @@ def findings(release: Release, settings: Settings, catalog: Catalog) -> Iterator
     for name, workers in release.workers.items():
         yield from _instance_types(name, workers, catalog)
         yield from _boot(name, workers)
+        if workers.os == "windows":
+            yield from _installer(name, workers, release.htcondor)
     if sum(len(w.instance_types) * len(w.markets) for w in release.workers.values()) > MOST_GROUPS:
         message = f"more than {MOST_GROUPS} groups (instance types times markets): remove some"
         yield Finding("release", ("workers",), message)
@@ -95,6 +97,26 @@ def _boot(name: str, workers: WorkersSpec) -> Iterator[Finding]:
     if "*" in (workers.image or DEFAULT_IMAGES[workers.os]).name:
         message = "follows the newest image, so it can change unreviewed: give an exact `name`"
         yield Finding("release", ("workers", name, "image"), message, is_error=False)
+
+
+def _installer(name: str, workers: WorkersSpec, version: str) -> Iterator[Finding]:
+    location = ("workers", name, "installer")
+    is_series = version.count(".") == 1
+    exact = f"give `htcondor` an exact version, as {version}.N"
+    if workers.installer:
+        if is_series and not workers.installer.url:
+            message = f"the MSI of the series {version} changes, and its checksum with it: {exact}"
+            yield Finding("release", location, message)
+    elif (workers.image or DEFAULT_IMAGES["windows"]).owner != "amazon":
+        return  # An image of one's own may have HTCondor already.
+    elif is_series and not version.endswith(".0"):
+        yield Finding("release", location, f"HTCondor has no MSI for the series {version}: {exact}")
+    else:
+        message = (
+            "HTCondor's MSI is checked only against the checksum that is published beside it: "
+            f"to pin it, {f'{exact}, and ' * is_series}set `installer.sha256`"
+        )
+        yield Finding("release", location, message, is_error=False)
 
 
 def _limits(release: Release, settings: Settings, catalog: Catalog) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """release.yaml: what is promoted from one environment to the next."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -159,6 +160,20 @@ class WorkersSpec(Model):
             raise ValueError(
                 f"{min(repeated)} is in more than one of knobs, attributes and resources: keep one"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _has_distinct_files(self) -> Self:
+        files = [*self.downloads, *self.secrets]
+        if self.os == "windows":
+            files = [name.lower() for name in files]
+            for name in files:
+                if re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.", name):
+                    raise ValueError(
+                        f"Windows cannot name a file {name}: rename it in `downloads` or `secrets`"
+                    )
+        if repeated := {name for name in files if files.count(name) > 1}:
+            raise ValueError(f"{min(repeated)} is twice in `downloads` and `secrets`: rename one")
         return self
 
 

@@ -11,6 +11,7 @@ function Invoke-WebRequest {
     }
     $file = '/web/' + [Uri]::UnescapeDataString(($Uri -replace '^\w+://'))
     if ($Method -eq 'POST') { $file += ($text | ConvertFrom-Json).SecretId }
+    if ($file.EndsWith('/')) { $file += 'index' }
     if ($Method -eq 'PUT' -and $Body) { return }
     if (-not [IO.File]::Exists($file)) { throw 'The remote server returned an error: (404).' }
     if ($OutFile) { return Copy-Item -LiteralPath $file -Destination $OutFile }

@@ -4,7 +4,7 @@ set -eu
 mkdir -p /c/Condor/bin /etc/condor/tokens.d /etc/condor/passwords.d /etc/condor/config.d
 cd /c/Condor
 for tool in advertise config_val history off on ping q reconfig restart rm status submit \
-    token_list version wait who; do
+    token_create token_list version wait who; do
     ln -sf /opt/windows/tool.sh "bin/condor_$tool.exe"
 done
 ln -sfn /var/log/condor log

@@ -1,0 +1,83 @@
+"""What a running worker does in the background. The lab's tests do it with a real collector."""
+
+import pytest
+
+from tests.windows.worker import ROOT, WAITS_FOR_EVER
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+HEARTBEAT = rf"{ROOT}\heartbeat"
+TOKEN = r"C:\Condor\tokens.d\flockyard"
+DEAD_MAN, UPDATE = 1800, 30
+ABANDONED = DEAD_MAN + 3 * UPDATE + 1
+BEAT = '"autoscaler@test.flockyard" "FlockyardAutoscaler" 7'
+
+
+def collector_says(worker, text):
+    tool = worker.path(r"C:\Condor\bin") / "condor_status.exe"
+    tool.unlink()
+    tool.write_text(f"#!/bin/sh\necho 'a warning' >&2\necho '{text}'\n")
+    tool.chmod(0o755)
+
+
+def watch(worker):
+    done = worker.powershell(rf"{ROOT}\watch.ps1")
+    assert done.returncode == 0, done.stderr
+
+
+def supervised(worker):
+    return worker.powershell(rf"{ROOT}\supervised.ps1", str(DEAD_MAN)).stdout.strip()
+
+
+def test_a_worker_closes_without_a_heartbeat_and_opens_with_a_new_one(running):
+    running.age(HEARTBEAT, ABANDONED)
+    assert supervised(running) == "FlockyardSupervised = false"
+    collector_says(running, BEAT)
+    watch(running)
+    assert supervised(running) == "FlockyardSupervised = true"
+    assert not running.calls("Stop-Computer")
+
+
+def test_an_empty_worker_powers_off_when_the_only_new_heartbeat_is_a_forgery(running):
+    running.write(HEARTBEAT, f"{BEAT}\r\n")
+    running.age(HEARTBEAT, ABANDONED)
+    collector_says(running, f'"worker@test.flockyard" "FlockyardAutoscaler" 8\n{BEAT}')
+    watch(running)
+    assert running.calls()[-1] == "Stop-Computer"
+    assert "No heartbeat from the autoscaler" in running.uploaded_log()
+
+
+def test_an_abandoned_worker_stays_on_while_a_job_runs(running):
+    running.age(HEARTBEAT, ABANDONED)
+    collector_says(running, "")
+    starter = "cp /usr/bin/sleep /tmp/condor_starter; /tmp/condor_starter 60 >&- 2>&- &"
+    done = running.run("sh", "-c", f"{starter} powershell.exe -File '{ROOT}\\watch.ps1'")
+    assert done.returncode == 0, done.stderr
+    assert not running.calls("Stop-Computer")
+
+
+def test_a_token_is_renewed_after_a_day(running):
+    collector_says(running, BEAT)
+    running.issue_token("second.token")
+    running.age(TOKEN, 86401)
+    watch(running)
+    assert running.path(TOKEN).read_text() == "second.token"
+
+
+def test_a_failed_renewal_keeps_the_old_token_and_the_watch_goes_on(running):
+    collector_says(running, BEAT)
+    running.keep_secret("flockyard/test/worker", "{}")
+    running.age(TOKEN, 86401)
+    assert running.powershell(rf"{ROOT}\repeat.ps1", "watch", "30").returncode == WAITS_FOR_EVER
+    assert running.path(TOKEN).read_text() == "first.token"
+    assert len(running.path(rf"{ROOT}\watch.log").read_text().splitlines()) == 2
+
+
+def test_the_end_of_each_log_is_uploaded(running):
+    running.write(r"C:\Condor\log\StartLog", "old\r\n" + "x" * 100_000 + "new\r\n")
+    running.write(r"C:\Condor\log\StarterLog.slot1_1", "a job")
+    assert running.powershell(rf"{ROOT}\upload-log.ps1").returncode == 0
+    log = running.uploaded_log()
+    assert "==> StartLog <==\nxxx" in log
+    assert "xnew\n\n==> StarterLog.slot1_1 <==\na job" in log
+    assert "ready" in log
