@@ -33,18 +33,23 @@ def up(folder: LabFolder, source: Path, progress: Progress) -> None:
         if client.is_up():
             _deploy(client, source, environment, progress)
             return
-        host.prepare()
-        install_tools()
-        image = ensure_image()
-        folder.powershell.unlink(missing_ok=True)
-        folder.powershell.symlink_to(tools.install(tools.POWERSHELL).parent)
         try:
-            progress("Starting the lab")
-            lifecycle.start(folder, image)
+            start(folder, progress)
             _deploy(client, source, environment, progress)
         except BaseException:
             lifecycle.stop(folder)
             raise
+
+
+def start(folder: LabFolder, progress: Progress) -> None:
+    """Start a lab with an empty account, in a folder that has been claimed."""
+    host.prepare()
+    install_tools()
+    image = ensure_image()
+    folder.powershell.unlink(missing_ok=True)
+    folder.powershell.symlink_to(tools.install(tools.POWERSHELL).parent)
+    progress("Starting the lab")
+    lifecycle.start(folder, image)
 
 
 def pulumi(folder: LabFolder, *arguments: str) -> Administer:
@@ -79,10 +84,12 @@ def _update(client: Client) -> None:
 
 
 def _homes(environment: Environment, firewall_addresses: tuple[str, ...]) -> SetHomes:
-    accepts = firewall_addresses if environment.settings.network.layout == "inbound" else None
+    network = environment.settings.network
+    accepts = firewall_addresses if network.layout == "inbound" else None
+    vpn = network.vpc.id if network.vpc and network.vpn else None
     return SetHomes(
         homes=tuple(
-            Home(name=name, addresses=home.addresses[0], accepts=accepts)
+            Home(name=name, addresses=home.addresses[0], accepts=accepts, vpn=vpn)
             for name, home in environment.settings.homes.items()
         )
     )

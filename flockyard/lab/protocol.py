@@ -24,6 +24,7 @@ class Home(Message):
     name: str
     addresses: str  # the first range that its settings declare
     accepts: tuple[str, ...] | None  # who may dial its submit machine; None behind a NAT
+    vpn: str | None = None  # the VPC in which its VPN ends
 
 
 def home_machines(home: str, position: int) -> tuple[str, str]:

@@ -10,7 +10,11 @@ from pydantic import (
     StrictBool,
     StrictFloat,
     StrictInt,
+    TypeAdapter,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
     WithJsonSchema,
+    WrapValidator,
 )
 
 from flockyard.spec.values import Bare, Line, matching
@@ -52,9 +56,23 @@ def _free_attribute(name: str) -> str:
 
 
 def _no_continuation(value: str) -> str:
-    if value.endswith("\\"):
+    if value.rstrip().endswith("\\"):
         raise ValueError("HTCondor takes a final backslash as an escape: remove it")
     return value
+
+
+def _can_stay_text(value: str) -> str:
+    if found := re.search(r"\$\$|\$\(DOLLAR", value, re.IGNORECASE):
+        raise ValueError(f"HTCondor's configuration cannot hold {found[0]} as text: write one $")
+    return value
+
+
+def _as_text_if_wrong(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """One message, and not one for each type that the value might have had."""
+    try:
+        return validate(value)
+    except ValidationError:
+        return TypeAdapter(VerbatimText).validate_python(value)
 
 
 def _typed(value: Any) -> Any:
@@ -102,7 +120,10 @@ AttributeName = Annotated[
     matching(r"[A-Za-z]\w{0,63}", "an attribute's name has letters, digits and _"),
     AfterValidator(_free_attribute),
 ]
+VerbatimText = Annotated[ConfigText, AfterValidator(_can_stay_text)]
 AttributeValue = Annotated[
-    StrictBool | StrictInt | StrictFloat | ConfigText, BeforeValidator(_typed)
+    StrictBool | StrictInt | StrictFloat | VerbatimText,
+    WrapValidator(_as_text_if_wrong),
+    BeforeValidator(_typed),
 ]
-Expression = Annotated[ConfigText, BeforeValidator(_unfolded), AfterValidator(_parsable)]
+Expression = Annotated[VerbatimText, BeforeValidator(_unfolded), AfterValidator(_parsable)]

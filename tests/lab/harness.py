@@ -11,6 +11,7 @@ from pathlib import Path
 
 import boto3
 
+from flockyard.lab import deploy
 from flockyard.lab.client import Client
 from flockyard.lab.folder import LabFolder
 from flockyard.lab.protocol import Exec
@@ -42,6 +43,11 @@ class Lab:
     def up(self, **changes):
         change(self.environment, **changes)
         self.flockyard("lab", "up")
+
+    def start_empty(self):
+        """So that a test can put things in the account before `up` deploys to it."""
+        self.client.folder.claim()
+        deploy.start(self.client.folder, print)
 
     def down(self):
         self.flockyard("lab", "down")
@@ -125,8 +131,13 @@ class Job:
 
     def wait_until_running(self):
         """The name of its machine."""
-        ad = wait_for(lambda: (ad := self.ad()).get("NumJobStarts") and ad)
-        return self._machine(ad).name
+        name = self._machine(wait_for(lambda: (ad := self.ad()).get("RemoteHost") and ad)).name
+        # The schedd calls a job running before it is, and counts its start much later.
+        wait_for(lambda: self.lab.sh(name, f"pgrep -f '^/bin/sh /.*{self.name}'", check=False))
+        return name
+
+    def has_started(self):
+        return bool(self.ad().get("NumShadowStarts"))
 
     def finish(self):
         self.lab.sh(self.wait_until_running(), f"touch /run/{self.name}", root=True)

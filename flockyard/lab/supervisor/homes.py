@@ -66,6 +66,8 @@ class Homes:
 def _hosts(home: Home, network: IPv4Network) -> tuple[Host, Host]:
     outside = str(next(iter(IPv4Network(home.addresses).hosts())))
     site = f"home:{home.name}"
+    if home.vpn:  # Private addresses work across it, and only the declared one is admitted.
+        return Host(str(network[10]), home.vpn, (site,)), Host(outside, home.vpn, (site,))
     manager = Host(str(network[10]), site, (site,), source_address=outside)
     if home.accepts is None:
         return manager, Host(str(network[11]), site, (site,), source_address=outside)
@@ -77,7 +79,7 @@ def _firewall(home: Home, manager: Host, submit: Host) -> Iterator[Rule]:
 
     def rule(direction: Literal["ingress", "egress"], cidr: str, port: int | None = None) -> Rule:
         protocol, ports = ("tcp", (port, port)) if port else ("-1", None)
-        return Rule(manager.site, direction, protocol, ports, cidr, None, None)
+        return Rule(manager.security_groups[0], direction, protocol, ports, cidr, None, None)
 
     yield rule("egress", "0.0.0.0/0")
     yield from (rule("ingress", host.address) for host in (manager, submit))

@@ -4,8 +4,9 @@ set -eu
 cd /opt/flockyard
 
 # Each dynamic slot has an account. Ids of ended slots are reused, with a little delay.
-cores=$(condor_config_val -evaluate NUM_CPUS)
-seq -f 'u slot1_%g -' "$((2 * cores))" | systemd-sysusers - >/dev/null 2>&1
+slots=$((2 * $(condor_config_val -evaluate NUM_CPUS)))
+seq -f 'u slot1_%g -' $slots | systemd-sysusers - >/dev/null 2>&1
+seq $slots | sed 's/.*/SLOT1_&_USER = slot1_&/' >/etc/condor/config.d/90-flockyard-accounts.conf
 
 ./setup.sh
 python3 wait_for.py <wait-for.txt

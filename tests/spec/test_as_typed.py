@@ -1,0 +1,95 @@
+"""A file as people save or type it gives the clean file's result."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from flockyard.spec.environment import load_environment
+from flockyard.spec.errors import UserError
+from flockyard.spec.release import WorkersSpec
+from tests.environments import ROOT, change
+
+SAVED = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16 from powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "trailing spaces": lambda text: text.replace("\n", "  \n").encode(),
+    "empty lines": lambda text: text.replace("\n", "\n\n").encode(),
+    "document marks": lambda text: f"---\n{text}...\n".encode(),
+    "upper-case keys": lambda text: re.sub(r"\w+:", lambda key: key[0].upper(), text).encode(),
+    "hyphens in keys": lambda text: re.sub(
+        r"\w+:", lambda k: k[0].replace("_", "-"), text
+    ).encode(),
+    "no quotes": lambda text: text.replace('"', "").encode(),
+}
+
+
+def understood(folder):
+    environment = load_environment(folder)
+    return environment.release, environment.settings, environment.catalog
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_the_way_a_file_is_saved_does_not_matter(folder, way):
+    clean = understood(folder)
+    for path in folder.iterdir():
+        path.write_bytes(SAVED[way](path.read_text()))
+    assert understood(folder) == clean
+
+
+def test_what_yaml_would_take_for_a_number_keeps_its_digits(folder):
+    (folder / "release.yaml").write_text("version: 1\nhtcondor: 25.10\n")
+    (folder / "settings.yaml").write_text(
+        "version: 1\naws: {account: 012345670123, region: US-East-1}\n"
+    )
+    environment = load_environment(folder)
+    assert environment.release.htcondor == "25.10"
+    assert environment.settings.aws.account == "012345670123"
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90s", 90), ("10 min", 600), ("1h30m", 5400), ("1.5 Hours", 5400), (" 2 M ", 120)],
+)
+def test_a_duration_is_read_with_its_unit(text, seconds):
+    assert WorkersSpec(instance_types="c7i.large", idle=text).idle == seconds
+
+
+def test_an_attribute_is_text_if_it_has_quotes(folder):
+    (folder / "release.yaml").write_text(
+        "version: 1\nhtcondor: '25.0'\nworkers:\n  linux:\n    instance_types: C7i.Large\n"
+        "    attributes: {A: true, B: 'true', C: 7, D: '7', E: 007, F: 2.5, G: no}\n"
+    )
+    attributes = load_environment(folder).release.workers["linux"].attributes
+    assert list(map(repr, attributes.values())) == "True 'true' 7 '7' '007' 2.5 'no'".split()
+
+
+def test_a_name_is_found_from_below_the_project_and_a_path_from_anywhere(folder, monkeypatch):
+    change(folder, settings={"name": "found"})
+    monkeypatch.chdir(folder)
+    assert load_environment("lab").name == load_environment(".").name == "found"
+    monkeypatch.chdir(ROOT)
+    assert load_environment(f"{folder}/").name == "found"
+
+
+@pytest.mark.slow
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(file=st.sampled_from(["release", "settings", "catalog"]), data=st.data())
+def test_a_damaged_file_loads_or_gets_a_message(tmp_path_factory, file, data):
+    folder = tmp_path_factory.getbasetemp() / "damaged"
+    folder.mkdir(exist_ok=True)
+    for path in (ROOT / "environments/dev").glob("*.yaml"):
+        (folder / path.name).write_bytes(path.read_bytes())
+    text = (folder / f"{file}.yaml").read_text()
+    at = data.draw(st.integers(0, len(text)))
+    pieces = st.sampled_from([*"[]{}:-&*!|>'\"#,?\t\n\0 é", "~", "<<: ", "!!int ", "1e999", "-1"])
+    typed = "".join(data.draw(st.lists(pieces, max_size=3)))
+    (folder / f"{file}.yaml").write_text(
+        text[:at] + typed + text[at + data.draw(st.integers(0, 9)) :]
+    )
+    try:
+        assert load_environment(folder).name == "damaged"
+    except UserError as error:
+        assert str(error).startswith(str(folder))
