@@ -1,4 +1,4 @@
-"""`flockyard join-kit`."""
+"""`flockyard join-kit`, and `store-tokens` for a pool that has no collector to mint them."""
 
 import json
 import sys
@@ -27,12 +27,36 @@ def join_kit(
 
     deployment, home = connect(env), home.lower()
     manifest = deployment.manifest()
-    files = kit_files(
-        manifest.pool, home, manifest.collector_public, list(manifest.firewall_addresses)
-    )
-    files[TOKEN_FILE] = f"{_token(deployment, home)}\n"
-    write_files(out, files, secret=[TOKEN_FILE])
-    print(f"Wrote the kit to {out}. It holds a token, so hand it over as you would a password.")
+    if manifest.pool.own_collector:
+        if home not in deployment.settings.homes:
+            raise UserError(f"settings.yaml has no home {home}: it has {_homes(deployment)}")
+        token, advice = {}, "Run its mint script on your central manager: see README.txt."
+    else:
+        token = {TOKEN_FILE: f"{_token(deployment, home)}\n"}
+        advice = "It holds a token, so hand it over as you would a password."
+    files = kit_files(manifest.pool, home, manifest.collector_public, manifest.firewall_addresses)
+    write_files(out, files | token, secret=[TOKEN_FILE])
+    print(f"Wrote the kit to {out}. {advice}")
+
+
+def store_tokens(env: Env) -> None:
+    """Store what the kit's mint script printed, from standard input. For `own_collector` only."""
+    from flockyard.cli.minted import LONGEST, secrets_from
+    from flockyard.cli.remote import aws_errors, connect
+
+    deployment = connect(env)
+    if not deployment.manifest().pool.own_collector:
+        raise UserError("this pool has no `own_collector`: its collector stores the tokens itself")
+    client = deployment.session.client("secretsmanager")
+    for holder, text in secrets_from(sys.stdin.buffer.read(LONGEST), deployment.name).items():
+        secret = names.secret(deployment.name, holder)
+        with aws_errors(f"write the secret {secret}"):
+            client.put_secret_value(SecretId=secret, SecretString=text)
+    print("Stored the tokens. They last a year.")
+
+
+def _homes(deployment: "Deployment") -> str:
+    return ", ".join(deployment.settings.homes) or "none"
 
 
 def _token(deployment: "Deployment", home: str) -> str:
@@ -40,7 +64,7 @@ def _token(deployment: "Deployment", home: str) -> str:
 
     client = deployment.session.client("secretsmanager")
     secret = names.secret(deployment.name, names.home_identity(home))
-    known = ", ".join(deployment.settings.homes) or "none"
+    known = _homes(deployment)
     missing = f"no home {home} is deployed (settings.yaml has {known}): add it, and run `pulumi up`"
     deadline = time.monotonic() + PATIENCE_SECONDS
     with aws_errors(f"read the secret {secret}", missing):

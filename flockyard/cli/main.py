@@ -27,6 +27,7 @@ for command in (environments.init, environments.validate, environments.render, c
     app.command(rich_help_panel="Environments")(command)
 for command in (
     join_kit.join_kit,
+    join_kit.store_tokens,
     doctor.doctor,
     operating.status,
     planning.explain,

@@ -87,9 +87,10 @@ def _homes(environment: Environment, firewall_addresses: tuple[str, ...]) -> Set
     network = environment.settings.network
     accepts = firewall_addresses if network.layout == "inbound" else None
     vpn = network.vpc.id if network.vpc and network.vpn else None
+    own = environment.settings.own_collector
     return SetHomes(
         homes=tuple(
-            Home(name=name, addresses=home.addresses[0], accepts=accepts, vpn=vpn)
+            Home(name=name, addresses=home.addresses[0], accepts=accepts, vpn=vpn, collector=own)
             for name, home in environment.settings.homes.items()
         )
     )

@@ -17,42 +17,59 @@ SECONDS_TO_BOOT = 120
 
 
 def join_home(client: Client, home: str, position: int) -> None:
-    kit = _fetch_kit(client, home)
-    # The central manager goes first, as the kit says.
-    for machine in home_machines(home, position):
-        wait_for_condor(client, machine)
-        client.check(Exec(machine=machine, command=("rm", "-rf", "join-kit"), root=True))
-        client.check(
-            Exec(machine=machine, command=("tar", "-x", "--no-same-owner"), root=True), kit
-        )
-        client.check(Exec(machine=machine, command=("sh", "join-kit/install.sh"), root=True))
+    manager, submit = home_machines(home, position)
+    kit = fetch_kit(client, home)
+    wait_for_condor(client, manager)
+    unpack_kit(client, manager, kit)
+    if client.capture(_as_root(manager, "test", "-e", "join-kit/mint.sh")).returncode == 0:
+        minted = client.check(_as_root(manager, "sh", "join-kit/mint.sh"))
+        _flockyard(client, "store-tokens", stdin=minted)
+        kit = client.check(_as_root(manager, "tar", "-c", "join-kit"))
+    client.check(_as_root(manager, "sh", "join-kit/install.sh"))
+    wait_for_condor(client, submit)
+    unpack_kit(client, submit, kit)
+    client.check(_as_root(submit, "sh", "join-kit/install.sh"))
 
 
 def wait_for_condor(client: Client, machine: str) -> None:
     """Until the machine's own pool knows it, which is when an administrator would call it up."""
     listed = 'condor_status -master -af Machine | grep -qx "$(hostname -f)"'
-    probe = Exec(machine=machine, command=("sh", "-c", listed), root=True)
+    probe = _as_root(machine, "sh", "-c", listed)
     if not within(SECONDS_TO_BOOT, lambda: client.capture(probe).returncode == 0, every=0.5):
         raise UserError(f"HTCondor did not start on {machine}. See {client.folder.logs / machine}.")
 
 
-def _fetch_kit(client: Client, home: str) -> bytes:
-    access = running_lab(client.folder)
+def fetch_kit(client: Client, home: str) -> bytes:
+    """A tar archive of the folder `join-kit`."""
     with tempfile.TemporaryDirectory() as scratch:
         kit = Path(scratch, "join-kit")
-        flockyard = [sys.executable, "-Pc", "from flockyard.cli.main import main; main()"]
-        result = subprocess.run(
-            [*flockyard, "join-kit", str(access.environment), home, "--out", str(kit)],
-            env=access.env,
-            capture_output=True,
-            text=True,
-        )
-        if result.returncode:
-            raise UserError(
-                f"`flockyard join-kit` failed:\n{result.stderr.strip()}\n"
-                f"The collector's logs are in {client.folder.logs}."
-            )
+        _flockyard(client, "join-kit", home, "--out", str(kit))
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w") as tar:
             tar.add(kit, arcname=kit.name)
     return archive.getvalue()
+
+
+def unpack_kit(client: Client, machine: str, kit: bytes) -> None:
+    client.check(_as_root(machine, "rm", "-rf", "join-kit"))
+    client.check(_as_root(machine, "tar", "-x", "--no-same-owner"), kit)
+
+
+def _as_root(machine: str, *command: str) -> Exec:
+    return Exec(machine=machine, command=command, root=True)
+
+
+def _flockyard(client: Client, command: str, *arguments: str, stdin: bytes = b"") -> None:
+    access = running_lab(client.folder)
+    flockyard = [sys.executable, "-Pc", "from flockyard.cli.main import main; main()"]
+    result = subprocess.run(
+        [*flockyard, command, str(access.environment), *arguments],
+        env=access.env,
+        input=stdin,
+        capture_output=True,
+    )
+    if result.returncode:
+        raise UserError(
+            f"`flockyard {command}` failed:\n{result.stderr.decode().strip()}\n"
+            f"The collector's logs are in {client.folder.logs}."
+        )

@@ -2,6 +2,7 @@
 
 import shutil
 from importlib import resources
+from ipaddress import IPv4Network
 from pathlib import Path
 
 from flockyard.lab.aws.world import ACCOUNT, REGION
@@ -28,6 +29,12 @@ def load_for_lab(source: Path) -> Environment:
         raise UserError(
             f"{source / 'settings.yaml'}: aws: the lab is account {ACCOUNT} in {REGION}, not "
             f"{aws.account} in {aws.region}. Rehearse in a copy that names the lab's."
+        )
+    own, homes = environment.settings.own_collector, list(environment.settings.homes.values())
+    if own and (len(homes) != 1 or own != str(IPv4Network(homes[0].addresses[0])[0] + 2)):
+        raise UserError(
+            f"{source / 'settings.yaml'}: own_collector: the lab needs one home, and the second "
+            "address of its range here, as 203.0.113.2 for 203.0.113.0/28."
         )
     return environment
 

@@ -25,6 +25,7 @@ class Home(Message):
     addresses: str  # the first range that its settings declare
     accepts: tuple[str, ...] | None  # who may dial its submit machine; None behind a NAT
     vpn: str | None = None  # the VPC in which its VPN ends
+    collector: str | None = None  # its central manager's address, if workers join that
 
 
 def home_machines(home: str, position: int) -> tuple[str, str]:

@@ -67,8 +67,11 @@ def _hosts(home: Home, network: IPv4Network) -> tuple[Host, Host]:
     outside = str(next(iter(IPv4Network(home.addresses).hosts())))
     site = f"home:{home.name}"
     if home.vpn:  # Private addresses work across it, and only the declared one is admitted.
-        return Host(str(network[10]), home.vpn, (site,)), Host(outside, home.vpn, (site,))
+        inside = home.collector or str(network[10])
+        return Host(inside, home.vpn, (site,)), Host(outside, home.vpn, (site,))
     manager = Host(str(network[10]), site, (site,), source_address=outside)
+    if at := home.collector:
+        manager = Host(at, site, (site,), public_address=at, source_address=at)
     if home.accepts is None:
         return manager, Host(str(network[11]), site, (site,), source_address=outside)
     return manager, Host(outside, site, (site,), public_address=outside, source_address=outside)

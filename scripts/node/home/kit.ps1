@@ -149,7 +149,9 @@ function Test-ScheddCurrent {
     $running -and $running -ceq (Read-Text $Machine.Settings)
 }
 
-function Test-Broker { (Read-Text (Get-Knob SHARED_PORT_DAEMON_AD_FILE)).Contains("$($Kit.COLLECTOR):") }
+function Test-Broker {
+    (Read-Text (Get-Knob SHARED_PORT_DAEMON_AD_FILE)) -match "CCBID=[^&]*$($Kit.COLLECTOR)\D"
+}
 
 # The names of this machine's other pools that have a layout.
 function Get-OtherPools([string] $Layout) {

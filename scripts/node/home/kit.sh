@@ -73,7 +73,7 @@ is_schedd_current() { cmp -s "$folder/home.conf" "$folder/running.conf"; }
 
 has_broker() {
     ! holds USE_SHARED_PORT true ||
-        grep -qsF "$FLOCKYARD_COLLECTOR:" "$(knob SHARED_PORT_DAEMON_AD_FILE)"
+        grep -qs "CCBID=[^&]*${FLOCKYARD_COLLECTOR}[^0-9]" "$(knob SHARED_PORT_DAEMON_AD_FILE)"
 }
 
 # Each knob that lacks what the kit needs in it, with where it was set.

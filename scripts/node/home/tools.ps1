@@ -26,7 +26,7 @@ function Invoke-Tool([string] $Name, [string[]] $Arguments = @(), [hashtable] $K
     $process = [Diagnostics.Process]::Start($start)
     try {
         $errors = $process.StandardError.ReadToEndAsync()
-        $lines = $process.StandardOutput.ReadToEnd().Split([char[]] "`r`n", 'RemoveEmptyEntries')
+        $lines = @($process.StandardOutput.ReadToEnd().Split([char[]] "`r`n") -ne '')
         $process.WaitForExit()
         @{ Ok = $process.ExitCode -eq 0; Lines = $lines; Errors = $errors.Result.Trim() }
     } finally {
