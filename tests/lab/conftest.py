@@ -33,7 +33,7 @@ def shared_lab(tmp_path_factory):
 def lab(shared_lab):
     """The shared lab, with an empty queue. Workers of an earlier test may not have gone yet."""
     yield shared_lab
-    shared_lab.sh("home", "condor_rm -all", root=True, check=False)
+    shared_lab.sh("home", "condor_rm -all", check=False)
 
 
 @pytest.fixture(scope="module")
