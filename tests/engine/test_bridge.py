@@ -1,93 +1,29 @@
 """The real engine runs project/ through the bridge. The tests share one stack, in order."""
 
-import ctypes
 import io
 import json
-import os
 import shutil
-import subprocess
-import threading
 import zipfile
-from contextlib import contextmanager
 from pathlib import Path
 
-import boto3
 import pytest
-from werkzeug.serving import make_server
 
-from flockyard.lab.aws.world import ACCOUNT, REGION, Outcome
-from flockyard.lab.engine.home import install_tools, prepare
+from flockyard.lab.aws.world import ACCOUNT, REGION
+from tests.engine.stack import stack_of
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
-CLONE_NEWNET = 0x40000000
 CHANGED = {"boot": "second", "max": 9, "cooldown": 1, "secret": "two"}
-
-
-@contextmanager
-def only_loopback():
-    """Move this thread, and what it starts, to a network of its own."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    with Path("/proc/thread-self/ns/net").open() as original:
-        assert libc.unshare(CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
-        try:
-            subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-            yield
-        finally:
-            assert libc.setns(original.fileno(), CLONE_NEWNET) == 0
-
-
-class Stack:
-    def __init__(self, cloud, folder, endpoint):
-        self.cloud = cloud
-        self.endpoint = endpoint
-        self.project = shutil.copytree(Path(__file__).with_name("project"), folder / "project")
-        self.environment = prepare(folder, endpoint, cloud.administrator)
-        self.pulumi("stack", "select", "--create", "lab")
-
-    def pulumi(self, *arguments, fails=False, **changes):
-        done = subprocess.run(
-            ["pulumi", *arguments],
-            cwd=self.project,
-            env=self.environment | {"CHANGES": json.dumps(changes)},
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
-        assert bool(done.returncode) == fails, done.stdout + done.stderr
-        return done.stdout + (done.stderr if fails else "")
-
-    def change(self, command, *arguments, **changes):
-        return self.pulumi(command, "--yes", "--skip-preview", *arguments, **changes)
-
-    def client(self, service):
-        keys = self.cloud.administrator
-        session = boto3.Session(keys.access_key, keys.secret_key, region_name=REGION)
-        return session.client(service, endpoint_url=self.endpoint)
-
-    def instances(self, role):
-        return [each for each in self.cloud.world().instances if each.tags["role"] == role]
 
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    from flockyard.lab.aws.cloud import Cloud
-
-    install_tools()
-    with only_loopback():
-        cloud = Cloud(lambda function, payload: Outcome(payload))
-        server = make_server("127.0.0.1", 0, cloud.app(), threaded=True)
-        server.service_actions = cloud.tick
-        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
-        try:
-            stack = Stack(
-                cloud, tmp_path_factory.mktemp("pulumi"), f"http://127.0.0.1:{server.port}"
-            )
-            stack.change("up", protect=True)
-            stack.outputs = json.loads(stack.pulumi("stack", "output", "--json"))
-            yield stack
-        finally:
-            server.shutdown()
+    folder = tmp_path_factory.mktemp("pulumi")
+    project = shutil.copytree(Path(__file__).with_name("project"), folder / "project")
+    with stack_of(project, folder) as stack:
+        stack.change("up", protect=True)
+        stack.outputs = json.loads(stack.pulumi("stack", "output", "--json"))
+        yield stack
 
 
 def test_up_makes_the_world_that_the_program_declares(stack):
