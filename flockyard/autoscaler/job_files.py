@@ -3,9 +3,8 @@
 import re
 import time
 
-import classad2
-
 from flockyard.autoscaler import submit_files
+from flockyard.bindings import classad2
 from flockyard.planner.explanation import Question
 from flockyard.planner.snapshot import Job
 from flockyard.spec.errors import UserError

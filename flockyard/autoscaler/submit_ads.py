@@ -56,7 +56,7 @@ _GPU_CLAUSES = {
     "GPUsMinRuntime": "MaxSupportedVersion >=",
 }
 _UNITS = {"RequestMemory": "m", "RequestDisk": "k", "GPUsMinMemory": "m"}
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]*)?)\s*(?:([kmgt])b?)?(?:,.*)?", re.IGNORECASE)
+_SIZE = re.compile(r"([0-9]{1,15}|[0-9]{0,15}\.[0-9]+)\.?\s*(?:([kmgt])b?(?:,.*)?)?", re.IGNORECASE)
 _URL = re.compile(r"(?:^|[\s,=\"])([a-z][a-z0-9.-]*)://", re.IGNORECASE)
 _URL_COMMANDS = ("transfer_input_files", "output_destination", "transfer_output_remaps")
 _SYSTEM_NAMES = {"opsys", "opsysandver", "opsyslongname", "opsysshortname", "opsysname"}
@@ -130,8 +130,10 @@ def _known(submit: htcondor2.Submit, command: str, alias: str = "") -> str:
 
 
 def _set(ad: ClassAd, name: str, expression: str, command: str) -> None:
+    line = expression.replace("\n", " ")
     try:
-        ad[name] = parse(f"{name} = {expression.replace(chr(10), ' ')}").lookup(name)
+        parse(f"{name} = ({line})")  # Alone, `2 GiB` would be read as 2.
+        ad[name] = parse(f"{name} = {line}").lookup(name)
     except (BadAd, KeyError):
         raise UserError(f"`{command} = {expression[:200]}` is not a valid expression") from None
 

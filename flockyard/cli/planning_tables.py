@@ -1,6 +1,6 @@
 """Plans and explanations, for people."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from flockyard.cli.tables import print_line, print_table
 from flockyard.planner.explanation import Explained, Explanation, Fit, amount_of
@@ -76,19 +76,29 @@ def _print_shape(shape: Explained) -> None:
         print_line(f"  {_jobs(wait.count)} would get no machine ({wait.reason}). {wait.detail}")
     told = {wait.detail for wait in shape.waiting}
     if any(fit.jobs_per_machine or fit.obstacle not in told for fit in shape.groups):
-        print_table(
-            ["Group", "$/hour", "Jobs on one", "$/job-hour", "Obstacle"],
-            [_fit_row(fit) for fit in sorted(shape.groups, key=_price_per_job)],
-        )
+        _print_groups(shape.groups)
 
 
-def _fit_row(fit: Fit) -> list[object]:
-    each = f"{_price_per_job(fit):.4f}" if fit.jobs_per_machine else None
-    return [fit.group, f"{fit.price_per_hour:.4f}", fit.jobs_per_machine, each, fit.obstacle]
+def _print_groups(groups: list[Fit]) -> None:
+    fitting = [(f.price_per_hour / f.jobs_per_machine, f) for f in groups if f.jobs_per_machine]
+    print_table(
+        ["Fits", "$/hour", "Jobs on one", "$/job-hour", "State"],
+        [
+            [f.group, f"{f.price_per_hour:.4f}", f.jobs_per_machine, f"{each:.4f}", _state(f)]
+            for each, f in sorted(fitting, key=lambda pair: pair[0])
+        ],
+    )
+    refusing = defaultdict[str | None, list[str]](list)
+    for fit in groups:
+        if not fit.jobs_per_machine:
+            refusing[fit.obstacle].append(fit.group)
+    print_table(
+        ["Does not fit", "Why"], [["\n".join(names), why] for why, names in refusing.items()]
+    )
 
 
-def _price_per_job(fit: Fit) -> float:
-    return fit.price_per_hour / fit.jobs_per_machine if fit.jobs_per_machine else float("inf")
+def _state(fit: Fit) -> str:
+    return fit.obstacle or "available"
 
 
 def _jobs(count: int) -> str:

@@ -36,7 +36,7 @@ class Concurrency:
         count = int(min(count, fits[tightest]))
         for name, weight in weights.items():
             self._free[name] -= weight * count
-        return count, f"The concurrency limit {tightest} is used up."
+        return count, f"The pool's share of the concurrency limit {tightest} is used up."
 
 
 @dataclass(frozen=True)

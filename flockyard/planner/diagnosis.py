@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from flockyard.planner.ads import AD_ERRORS, BadAd, ClassAd, Machine, machine_ad, parse
+from flockyard.planner.ads import ClassAd, Machine, machine_ad, parse
 from flockyard.planner.clauses import Refusal, references, refusals
 from flockyard.planner.explanation import amount_of
 from flockyard.planner.home_ties import home_ties
@@ -62,11 +62,8 @@ def _names(expression: str) -> list[str]:
 
 def examine(text: str, machines: Sequence[Machine]) -> list[Finding]:
     job = parse(text)
-    try:
-        refuse_if_no_demand(job)
-        return [_finding(job, machine) for machine in machines]
-    except AD_ERRORS:
-        raise BadAd("has an expression that HTCondor cannot evaluate") from None
+    refuse_if_no_demand(job)
+    return [_finding(job, machine) for machine in machines]
 
 
 def _finding(job: ClassAd, machine: Machine) -> Finding:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from flockyard.planner import diagnosis
-from flockyard.planner.ads import BadAd, Machine
+from flockyard.planner.ads import AD_ERRORS, BadAd, Machine
 from flockyard.planner.allowance import Allowance
 from flockyard.planner.backlog import copies
 from flockyard.planner.diagnosis import Essence, Finding
@@ -92,7 +92,7 @@ class _Examiner:
         if self._sandbox.seconds_used >= SECONDS_PER_PASS:
             raise UserError(f"this set of jobs {TOO_COSTLY}: ask about fewer")
         seconds = SECONDS_PER_JOB + 10 * SECONDS_PER_MATCH * len(self._machines)
-        with suppress(BadAd, Overrun):
+        with suppress(BadAd, Overrun, *AD_ERRORS):
             return self._sandbox.call(seconds, function, ad, argument)
         return None
 

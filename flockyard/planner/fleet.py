@@ -42,6 +42,11 @@ class Fleet:
     def count(self, group: int, *states: State) -> int:
         return sum(len(self.nodes(group, state)) for state in states)
 
+    def leaving(self, groups: list[int]) -> int:
+        names = {self.groups[group].name for group in groups}
+        finished = sum(node.group in names for node in self.finished)
+        return finished + sum(self.count(group, "draining") for group in groups)
+
     def in_service(self) -> Iterator[int]:
         return (index for index, group in enumerate(self.groups) if not group.retiring)
 

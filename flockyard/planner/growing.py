@@ -8,11 +8,21 @@ from flockyard.planner.backlog import Backlog, Load
 from flockyard.planner.fleet import Fleet, has_idled
 from flockyard.planner.market import Market
 from flockyard.planner.packing import Purchase, pack
-from flockyard.planner.seating import Seating
+from flockyard.planner.seating import Seating, Slot
 from flockyard.planner.snapshot import Limit, State
 
 # A node that the collector has lost is not known to be dead, so it is not replaced yet.
 _WARM: tuple[State, ...] = ("booting", "ready", "unknown")
+
+
+@dataclass(frozen=True)
+class _Arrangement:
+    on_idle: dict[str, Load]
+    on_coming: list[Purchase]  # On nodes that boot, or are launched for a group's minimum.
+    bought: list[Purchase]
+    backlog: Backlog
+    worth_left: float
+    cost: float
 
 
 @dataclass
@@ -34,67 +44,72 @@ class Growth:
             for group in self.fleet.in_service()
         }
 
-    def for_group_minimums(self, seating: Seating) -> None:
-        """These nodes exist whatever the demand, so they are filled before any is bought for it."""
-        empty = {}
+    def for_group_minimums(self) -> None:
         for group in self.fleet.in_service():
-            least = self.fleet.groups[group].min
-            self._add(group, least - self.fleet.count(group, *_WARM))
-            unready = least - self.fleet.count(group, "ready", "unknown")
-            empty[group] = max(0, min(unready, len(self._booting[group]))) + self.launch[group]
-        for purchase in seating.on_empty_nodes(empty):
-            self._assign(purchase)
+            self._add(group, self.fleet.groups[group].min - self.fleet.count(group, *_WARM))
 
     def for_jobs(self, seating: Seating) -> None:
-        booting = {group: len(nodes) for group, nodes in self._booting.items() if nodes}
+        slots = seating.slots(self.fleet)
+        self.expected |= seating.on_slots([s for s in slots if s.node.idle_seconds is None])
+        idle = [slot for slot in slots if slot.node.idle_seconds is not None]
+        coming = (
+            Counter({group: len(nodes) for group, nodes in self._booting.items()}) + self.launch
+        )
+        empty = coming + Counter(slot.group for slot in idle)
         before = self.backlog.copy()
-        seated = seating.on_empty_nodes(booting)
-        bought = pack(self.backlog, self.market, self.allowance)
-        if bought and (again := self._as_launched(before, booting, bought)):
+        best = self._arrange(seating, idle, coming, [])
+        # Filling empty nodes one by one is looser than the packing that bought them, and would buy
+        # up to a quarter more for the very same jobs. So that packing is tried too.
+        if 0 < best.cost <= sum(self.market.costs[group] * n for group, n in empty.items()):
             self.backlog.restore(before)
-            seated, bought = again, []
-            for _, nodes, load in again:
-                self.backlog.remove(load, nodes)
-        for purchase in seated:
+            refunded = self.allowance.copy()
+            for group, nodes in empty.items():
+                refunded.spend(group, -nodes)
+            other = self._arrange(seating, idle, coming, pack(before, self.market, refunded))
+            best = min(best, other, key=lambda each: (each.worth_left, each.cost))
+        self.backlog.restore(best.backlog)
+        self.expected |= best.on_idle
+        for purchase in best.on_coming:
             self._assign(purchase)
-        for group, nodes, load in bought:
-            self.backlog.remove(load, nodes)
+        for group, nodes, _ in best.bought:
             self._add(group, nodes)
-        self.placed += bought
+        self.placed += best.bought
 
-    def _as_launched(
-        self, backlog: Backlog, booting: dict[int, int], extra: list[Purchase]
-    ) -> list[Purchase] | None:
-        """The packing that bought the booting nodes, if they still suffice.
-
-        Filling them one by one is looser than that packing was, and would buy a few machines more
-        for the very same jobs.
-        """
-        costs = self.market.costs
-        paid = sum(costs[group] * nodes for group, nodes in booting.items())
-        if sum(costs[group] * nodes for group, nodes, _ in extra) > paid:
-            return None
-        allowance = self.allowance.copy()
-        for group, nodes in booting.items():
-            allowance.spend(group, -nodes)
-        purchases = pack(backlog, self.market, allowance)
-        unused = Counter(booting)
-        for group, nodes, _ in purchases:
-            unused[group] -= nodes
-        served = sum(nodes * sum(load.values()) for _, nodes, load in purchases)
-        bought = sum(nodes * sum(load.values()) for _, nodes, load in extra)
-        enough = served >= sum(backlog.left) - sum(self.backlog.left) + bought
-        return purchases if enough and min(unused.values()) >= 0 else None
+    def _arrange(
+        self, seating: Seating, idle: list[Slot], coming: Counter[int], wishes: list[Purchase]
+    ) -> _Arrangement:
+        """Gives empty nodes the wished-for loads, fills the others, and buys for what is left."""
+        on_idle, wishes = seating.as_wished(idle, wishes)
+        on_coming, coming = [], coming.copy()
+        for group, wished, load in wishes:
+            if nodes := min(wished, coming[group]):
+                on_coming.append(Purchase(group, nodes, load))
+                self.backlog.remove(load, nodes)
+                coming[group] -= nodes
+        on_idle |= seating.on_slots([slot for slot in idle if slot.node.id not in on_idle])
+        on_coming += seating.on_empty_nodes(coming)
+        bought = pack(self.backlog, self.market, self.allowance)
+        for _, nodes, load in bought:
+            self.backlog.remove(load, nodes)
+        cost = sum(self.market.costs[group] * nodes for group, nodes, _ in bought)
+        worth_left = sum(self.backlog.left[row] * need.worth for row, need in self.backlog.items)
+        return _Arrangement(on_idle, on_coming, bought, self.backlog.copy(), worth_left, cost)
 
     def for_shared_minimums(self, limits: dict[str, Limit]) -> None:
         for workers, limit in limits.items():
             members = sorted(self.fleet.members(workers), key=self.market.costs.__getitem__)
             warm = sum(self.fleet.count(group, *_WARM) + self.launch[group] for group in members)
             missing = limit.min - warm
+            if self.starved(members):  # The room that a leaving node frees is for those jobs.
+                missing -= self.fleet.leaving(members)
             for group in members:
                 missing -= self._add(group, missing)
             if limit.min and warm == limit.min:
                 self._replace_dear_idlers(members)
+
+    def starved(self, groups: list[int]) -> list[int]:
+        """Those that jobs still wait for."""
+        return [group for group in groups if self.backlog.alive & self.backlog.buying[group]]
 
     def _replace_dear_idlers(self, members: list[int]) -> None:
         """Once a cheaper node is ready, the minimum no longer holds the dear one."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import mul
 
 from flockyard.planner.ads import STANDARD_RESOURCES, BadAd, Machine
@@ -106,6 +106,11 @@ class Market:
         matched = [index for groups in by_request.values() for index in groups]
         spare_gpus = not self._without_gpus.isdisjoint(matched)
         needs = [self._need(request, groups, spare_gpus) for request, groups in by_request.items()]
+        if len(needs) > 1:
+            # A job that takes more of a larger machine is worth no more there. Of equal worths the
+            # last is served first.
+            needs.sort(key=lambda need: -need.worth if need.buys else -math.inf)
+            needs = [replace(need, worth=needs[-1].worth) for need in needs]
         return Quote(tuple(needs), verdicts[matched[0]].limits)
 
     def _need(self, request: Amounts, groups: list[int], spare_gpus: bool) -> Need:

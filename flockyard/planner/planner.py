@@ -32,14 +32,13 @@ def _plan(snapshot: Snapshot, matcher: Matcher, market: Market) -> Plan:
     demand = read_demand(snapshot, matcher, market, allowance)
     seating = Seating(demand, market, matcher, allowance)
     growth = Growth(fleet, market, demand.backlog, allowance)
-    growth.expected.update(seating.on_ready_nodes(fleet))
-    growth.for_group_minimums(seating)
+    growth.for_group_minimums()
     growth.for_jobs(seating)
     growth.for_shared_minimums(snapshot.limits)
     names = [group.name for group in snapshot.groups]
     return Plan(
         launch={names[group]: nodes for group, nodes in sorted(growth.launch.items())},
-        drain=drains(snapshot, fleet, growth.expected),
+        drain=drains(snapshot, growth),
         terminate=[node.id for node in fleet.finished],
         waiting=demand.waiting(allowance),
         placement=[

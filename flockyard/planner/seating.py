@@ -1,5 +1,8 @@
 """Places jobs on nodes that are paid for already."""
 
+from collections import defaultdict
+from typing import NamedTuple
+
 from flockyard.planner.ads import BadAd, Machine
 from flockyard.planner.allowance import Allowance
 from flockyard.planner.backlog import Check, Load
@@ -7,6 +10,7 @@ from flockyard.planner.demand import Demand
 from flockyard.planner.fleet import Fleet
 from flockyard.planner.market import CPUS, GPUS, Market, Vector
 from flockyard.planner.matcher import Matcher
+from flockyard.planner.matching import lacking
 from flockyard.planner.packing import Purchase
 from flockyard.planner.snapshot import Node
 
@@ -15,6 +19,12 @@ from flockyard.planner.snapshot import Node
 # linear time.
 _REFUSALS = 1000
 _FEWEST_REFUSALS = 16
+
+
+class Slot(NamedTuple):
+    node: Node
+    group: int
+    ad: Machine
 
 
 class _OutOfPatience(Exception):
@@ -28,21 +38,52 @@ class Seating:
         self._demand, self._market, self._matcher = demand, market, matcher
         self._backlog = demand.backlog
         self.warnings: list[str] = []
+        self._patience = _REFUSALS
         # Jobs that can buy nothing get first pick of what there is.
         self._stranded = self._backlog.alive
         for group in range(len(market.sizes)):
             if allowance.nodes(group):
                 self._stranded &= ~self._backlog.buying[group]
 
-    def on_ready_nodes(self, fleet: Fleet) -> dict[str, Load]:
-        """Fills the fullest first, as the negotiator does, so that the others can go."""
+    def slots(self, fleet: Fleet) -> list[Slot]:
+        """Those with room, the fullest first: so the negotiator fills them, and others can go."""
+        slots = []
+        for group in fleet.in_service() if self._backlog.alive else ():
+            for node in fleet.nodes(group, "ready"):
+                try:
+                    ad = self._matcher.machine(node.slot) if node.slot else None
+                except BadAd as fault:
+                    self.warnings.append(f"The slot of {node.id} {fault}; it counts as full.")
+                    continue
+                if ad and ad.resources["cpus"] >= 1:
+                    slots.append(Slot(node, group, ad))
+        self._patience = _REFUSALS // max(1, len(slots))
+        return sorted(slots, key=self._turn)
+
+    def on_slots(self, slots: list[Slot]) -> dict[str, Load]:
         loads = {}
-        slots = self._slots(fleet) if self._backlog.alive else []
-        for node, group, slot in sorted(slots, key=lambda entry: self._turn(*entry)):
-            if load := self._on_slot(group, slot, _REFUSALS // len(slots)):
+        for slot in slots:
+            if load := self._on_slot(slot.group, slot.ad):
                 self._backlog.remove(load)
-                loads[node.id] = load
+                loads[slot.node.id] = load
         return loads
+
+    def as_wished(
+        self, slots: list[Slot], wishes: list[Purchase]
+    ) -> tuple[dict[str, Load], list[Purchase]]:
+        """Gives slots the loads meant for empty machines of their groups. Returns the rest too."""
+        free: defaultdict[int, list[Slot]] = defaultdict(list)
+        for slot in reversed(slots):
+            free[slot.group].append(slot)
+        loads, rest = {}, []
+        for group, nodes, load in wishes:
+            while nodes and free[group]:
+                if self._holds((slot := free[group].pop()).ad, load):
+                    self._backlog.remove(load)
+                    loads[slot.node.id] = load
+                    nodes -= 1
+            rest.append(Purchase(group, nodes, load))
+        return loads, rest
 
     def on_empty_nodes(self, counts: dict[int, int]) -> list[Purchase]:
         """Fills small machines first, which leaves the large ones to jobs that need them."""
@@ -56,26 +97,23 @@ class Seating:
                 empty -= nodes
         return placed
 
-    def _slots(self, fleet: Fleet) -> list[tuple[Node, int, Machine]]:
-        slots = []
-        for group in fleet.in_service():
-            for node in fleet.nodes(group, "ready"):
-                try:
-                    slot = self._matcher.machine(node.slot) if node.slot else None
-                except BadAd as fault:
-                    self.warnings.append(f"The slot of {node.id} {fault}; it counts as full.")
-                    continue
-                if slot and slot.resources["cpus"] >= 1:
-                    slots.append((node, group, slot))
-        return slots
+    def _turn(self, slot: Slot) -> tuple[float, ...]:
+        if slot.node.idle_seconds is None:
+            return 0, slot.ad.resources["cpus"]
+        return 1, self._market.costs[slot.group], slot.node.idle_seconds
 
-    def _turn(self, node: Node, group: int, slot: Machine) -> tuple[float, ...]:
-        if node.idle_seconds is None:
-            return 0, slot.resources["cpus"]
-        return 1, self._market.costs[group], node.idle_seconds
+    def _holds(self, slot: Machine, load: Load) -> bool:
+        asked: defaultdict[str, float] = defaultdict(float)
+        for row, count in load.items():
+            verdict = self._matcher.on_slot(self._demand.shapes[row], slot)
+            if not verdict.matches:
+                return False
+            for name, amount in verdict.request:
+                asked[name] += amount * count
+        return not lacking(tuple(asked.items()), slot)
 
-    def _on_slot(self, group: int, slot: Machine, patience: int) -> Load:
-        room = list(self._market.room(slot))
+    def _on_slot(self, group: int, slot: Machine) -> Load:
+        room, patience = list(self._market.room(slot)), self._patience
         load: Load = {}
         try:
             self._fill(group, room, load, self._check(slot, max(patience, _FEWEST_REFUSALS)))

@@ -1,36 +1,46 @@
 """Which nodes to drain."""
 
-from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
-from flockyard.planner.fleet import Fleet, has_idled
-from flockyard.planner.snapshot import Snapshot
-
-
-def drains(snapshot: Snapshot, fleet: Fleet, needed: Container[str]) -> list[str]:
-    """`needed` holds the ids of the nodes that waiting jobs are expected on."""
-    retired = [
-        node.id
-        for index, group in enumerate(fleet.groups)
-        if group.retiring
-        for node in fleet.nodes(index, "ready")
-    ]
-    return [*retired, *_idle(snapshot, fleet, needed)] if snapshot.complete else retired
+from flockyard.planner.fleet import has_idled
+from flockyard.planner.growing import Growth
+from flockyard.planner.snapshot import Node, Snapshot
 
 
-def _idle(snapshot: Snapshot, fleet: Fleet, needed: Container[str]) -> Iterator[str]:
+def drains(snapshot: Snapshot, growth: Growth) -> list[str]:
+    fleet = growth.fleet
+    retiring = (index for index, group in enumerate(fleet.groups) if group.retiring)
+    nodes = [node for index in retiring for node in fleet.nodes(index, "ready")]
+    if snapshot.complete:
+        alone = [index for index in fleet.in_service() if fleet.groups[index].workers is None]
+        nodes += [node for _, node in _idle(growth, alone)]
+        for workers, limit in snapshot.limits.items():
+            nodes += _above_shared_minimum(growth, fleet.members(workers), limit.min)
+    return [node.id for node in nodes]
+
+
+def _idle(growth: Growth, groups: list[int]) -> Iterator[tuple[int, Node]]:
     """The dearest go first, so that a shared minimum is left on the cheapest."""
-    shared_spare = Counter[str]()
-    for workers, limit in snapshot.limits.items():
-        ready = sum(fleet.count(index, "ready") for index in fleet.members(workers))
-        shared_spare[workers] = ready - limit.min
-    for index in sorted(fleet.in_service(), key=lambda i: -fleet.groups[i].price_per_hour):
+    fleet = growth.fleet
+    for index in sorted(groups, key=lambda i: -fleet.groups[i].price_per_hour):
         group = fleet.groups[index]
         nodes = [n for n in fleet.nodes(index, "ready") if has_idled(n, group)]
-        nodes = [node for node in nodes if node.id not in needed]
-        spare = min(len(nodes), fleet.count(index, "ready", "booting") - group.min)
-        if group.workers is not None:
-            spare = max(0, min(spare, shared_spare[group.workers]))
-            shared_spare[group.workers] -= spare
+        nodes = [node for node in nodes if node.id not in growth.expected]
         nodes.sort(key=lambda node: -(node.idle_seconds or 0))
-        yield from (node.id for node in nodes[: max(0, spare)])
+        spare = max(0, fleet.count(index, "ready", "booting") - group.min)
+        yield from ((index, node) for node in nodes[:spare])
+
+
+def _above_shared_minimum(growth: Growth, members: list[int], least: int) -> list[Node]:
+    fleet, idle = growth.fleet, list(_idle(growth, members))
+    spare = sum(fleet.count(index, "ready") for index in members) - least
+    if spare > 0:
+        return [node for _, node in idle[:spare]]
+    # A minimum of small nodes must not keep out for ever a job that needs a larger one.
+    starved = [] if fleet.leaving(members) else growth.starved(members)
+    for index, node in idle if starved else ():
+        without = growth.allowance.copy()
+        without.spend(index, -1)
+        if any(map(without.nodes, starved)):
+            return [node]
+    return []
