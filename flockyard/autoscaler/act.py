@@ -16,6 +16,8 @@ from flockyard.planner.snapshot import Node
 ACTING_SECONDS = 10
 LEASE_SECONDS = 45
 _LEAVE_ALONE_SECONDS = 15
+# Less than a worker needs to start up and be given a job.
+_FRESH_SECONDS = 4
 
 
 def announce(context: Context, orders: Orders, now: float) -> None:
@@ -59,7 +61,7 @@ class Actor:
         return self.clock() < self.context.state.lease_until - LEASE_SECONDS + seconds
 
     def _postpone(self, roster: Roster) -> None:
-        time = self.clock() + self.context.timing.intervals.dead_man
+        time = self.clock() + self.context.timing.switch
         try:
             self.backend.expire(roster.holding, time)
         except BackendError as error:
@@ -93,10 +95,9 @@ class Actor:
         if node.group in self._unresized:
             return  # It would only be replaced.
         try:
-            if not self._is_still_safe(node):
-                self._leave(
-                    node, "terminate", reason, "a second look showed that it may have a job"
-                )
+            looked_at = self.clock()
+            if not self._is_still_safe(node) or self.clock() - looked_at > _FRESH_SECONDS:
+                self._leave(node, "terminate", reason, "on a second look, it may have a job")
             elif self._in_time(2 * ACTING_SECONDS):
                 self.backend.remove(node.id)
                 self.context.state.machines[node.id].removed_at = self.clock()

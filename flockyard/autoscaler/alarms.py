@@ -49,10 +49,19 @@ def alarms(intervals: Intervals) -> list[Alarm]:
             period=300,
         ),
         Alarm(
+            "overdue-machines",
+            "MachinesOverdue",
+            "Machines that should go cannot be drained or terminated, and are still paid for. "
+            "Run `flockyard status`.",
+            statistic="Minimum",
+            period=300,
+            evaluation_periods=2,
+        ),
+        Alarm(
             "budget-spent",
             "MonthBudgetSpent",
-            "`budget.per_month` is spent: workers finish their jobs and leave, and none is "
-            "launched until next month.",
+            "What is left of `budget.per_month` pays for no machine: none is launched until next "
+            "month. At zero, workers finish their jobs and leave.",
             period=300,
         ),
     ]

@@ -76,10 +76,11 @@ class Autoscaler:
         return Outcome(context, seen, self.planner(seen.snapshot))
 
     def _begin(self, manifest: Manifest) -> tuple[Context, str | None]:
+        problems: list[str] = []
         # The state is read first, so a pass that missed a `retire` loses to the pass that it runs.
-        remembered, tag = state.load(self.store, self.clock())
-        word, _ = controls.load(self.store)
-        return Context(manifest, word, remembered, self.clock()), tag
+        remembered, tag = state.load(self.store, self.clock(), problems)
+        word, _ = controls.load(self.store, problems)
+        return Context(manifest, word, remembered, self.clock(), problems=problems), tag
 
     def _heartbeat(self, context: Context) -> None:
         waits = {"QDate"} if context.manifest.pool.policy.burst_after else set()

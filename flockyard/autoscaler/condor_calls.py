@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flockyard.autoscaler import machine_ads
 from flockyard.autoscaler.condor import DRAIN_REASON, Bulletin, Published, Slot
-from flockyard.autoscaler.machine_ads import amount
+from flockyard.autoscaler.machine_ads import amount, value_of
 from flockyard.bindings import classad2, htcondor2
 from flockyard.planner.ads import ClassAd, number
 from flockyard.spec import names
@@ -44,7 +44,7 @@ class Calls:
     def bulletin(self) -> Bulletin:
         ours = f'MyType == "FlockyardAutoscaler" && Name == "{self._domain}"'
         for ad in self._collector.query(htcondor2.AdType.Master, ours):
-            if ad.get("AuthenticatedIdentity") == f"autoscaler@{self._domain}":
+            if _text(ad, "AuthenticatedIdentity") == f"autoscaler@{self._domain}":
                 ahead = amount(ad, "LastHeardFrom") - amount(ad, "Heartbeat")
                 self._ahead = ahead if abs(ahead) > 5 else 0
         demand = f'MyType == "FlockyardDemand" && Domain == "{self._domain}"'
@@ -89,7 +89,7 @@ class Calls:
         return bool(found) and all(
             _text(ad, "FlockyardNode") == slot.node
             and _text(ad, "State") == "Drained"
-            and number(ad.get("NumDynamicSlots")) == 0
+            and number(value_of(ad, "NumDynamicSlots")) == 0
             for ad in found
         )
 
@@ -111,7 +111,7 @@ class Calls:
             identity=_text(ad, "AuthenticatedIdentity"),
             heard_at=self._heard_at(ad),
             schedd=_text(ad, "Schedd"),
-            version=number(ad.get("DigestVersion")),
+            version=number(value_of(ad, "DigestVersion")),
             digest=_text(ad, "Digest"),
             asked=_text(ad, "Asked"),
             time=amount(ad, "Time"),
@@ -138,7 +138,7 @@ class Calls:
             if self._when(each, "EnteredCurrentState") < as_of:
                 for name, weight in _LIMIT.findall(_text(each, "ConcurrencyLimits").lower()):
                     used[name] += float(weight or 1)  # type: ignore[assignment]
-        closed = ad.get("Draining") is True or _text(ad, "State") == "Drained"
+        closed = value_of(ad, "Draining") is True or _text(ad, "State") == "Drained"
         return Slot(
             node=_text(ad, "FlockyardNode"),
             address=_text(ad, "MyAddress"),
@@ -184,5 +184,5 @@ def _is(node: str) -> str:
 
 
 def _text(ad: ClassAd, name: str) -> str:
-    value = ad.get(name)
+    value = value_of(ad, name)
     return value if isinstance(value, str) else ""

@@ -20,18 +20,19 @@ class Controls(BaseModel):
     resumed_at: float = 0
 
 
-def load(store: Store) -> tuple[Controls, str | None]:
+def load(store: Store, problems: list[str]) -> tuple[Controls, str | None]:
     stored = store.read(KEY)
     if stored is None:
         return Controls(), None
     try:
         return Controls.model_validate_json(stored.data), stored.tag
     except ValidationError:
-        return Controls(paused=True), stored.tag  # It may have said "pause".
+        problems.append(f"{KEY} cannot be read, and may have said pause: run `flockyard resume`")
+        return Controls(paused=True), stored.tag
 
 
 def change(store: Store, edit: Callable[[Controls], Controls]) -> Controls:
-    old, tag = load(store)
+    old, tag = load(store, [])
     new = edit(old)
     try:
         if new != old:

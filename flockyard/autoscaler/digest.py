@@ -21,6 +21,7 @@ from dataclasses import dataclass
 MAX_PACKED = 1_000_000
 MAX_UNPACKED = 32 * 2**20
 MAX_ROWS = 20_000
+MAX_LINE = 65_536
 MAX_COUNT = 10**8
 
 _STRING = r'"(?:[^"\\]|\\.)*+"?'
@@ -84,7 +85,7 @@ def _sections(text: str) -> tuple[dict[str, list[str]], bool]:
     sections: dict[str, list[str]] = {}
     lines: list[str] | None = None
     for number, found in enumerate(_LINE.finditer(text)):
-        line = found[0].strip()
+        line = found[0][:MAX_LINE].strip()
         if line in ("jobs", "factories", "samples", "end"):
             lines = sections.setdefault(line, [])
         elif lines is None:

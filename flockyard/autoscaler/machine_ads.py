@@ -51,8 +51,8 @@ def for_matching(slot: ClassAd, just_matched: Iterable[ClassAd], leave_out: Iter
             for name in _devices(dynamic, resource):
                 slot[name] = dynamic.lookup(name)
             _list_devices(slot, resource)
-    for name in leave_out:
-        slot.pop(name, None)
+    for name in set(leave_out).intersection(slot):
+        del slot[name]
     _open(slot)
     return repr(slot)
 
@@ -74,13 +74,21 @@ def emptied(real: ClassAd, predicted: str) -> str:
 
 
 def amount(ad: ClassAd, name: str) -> float:
-    return number(ad.get(name)) or 0
+    return number(value_of(ad, name)) or 0
+
+
+def value_of(ad: ClassAd, name: str) -> object:
+    """One sender's text that is not UTF-8 must not fail the reading of every ad."""
+    try:
+        return ad.get(name)
+    except UnicodeDecodeError:
+        return None
 
 
 def _open(ad: ClassAd) -> None:
     """The planner judges the wait itself, and a worker that we can see will hear our heartbeat."""
     for name in (WAITED, "FlockyardSupervised"):
-        if name in ad:
+        if value_of(ad, name) is not None:
             ad[name] = True
 
 
@@ -91,14 +99,16 @@ def _references(ad: ClassAd, name: str) -> list[str]:
 
 
 def _resources(ad: ClassAd) -> list[str]:
-    listed = ad.get("MachineResources")
+    listed = value_of(ad, "MachineResources")
     names = _NAME.findall(listed) if isinstance(listed, str) else []
-    return [name for name in names if f"TotalSlot{name}" in ad]
+    return [name for name in names if value_of(ad, f"TotalSlot{name}") is not None]
 
 
 def _devices(ad: ClassAd, resource: str) -> list[str]:
     named = (name for name in ad if name.lower().startswith(f"{resource.lower()}_"))
-    return sorted(n for n in named if _NAME.fullmatch(n) and isinstance(ad[n], classad2.ClassAd))
+    return sorted(
+        n for n in named if _NAME.fullmatch(n) and isinstance(value_of(ad, n), classad2.ClassAd)
+    )
 
 
 def _list_devices(ad: ClassAd, resource: str) -> None:

@@ -48,7 +48,7 @@ def decide(context: Context, seen: Observation, plan: Plan) -> Orders:
         # With no collector we supervise nothing, so the switch is left to run down.
         if seen.sight.readable and (resize.size if resize else roster.size):
             left = context.memory(name).expires_at - context.now
-            if not 0.8 <= left / context.timing.intervals.dead_man <= 1.1:
+            if not 0.8 <= left / context.timing.switch <= 1.1:
                 orders.postpone.append(roster)
     return orders
 

@@ -59,7 +59,8 @@ def review(
         if idle and now - (stall.offered_since or now) >= patience:
             stall.offered_since = None
             real = [node.model_copy(update={"slot": slots[node.id].ad}) for node in idle]
-            if replan(snapshot.model_copy(update={"nodes": real, "jobs": [job]})).expected:
+            alone = snapshot.model_copy(update={"nodes": real, "jobs": [job]})
+            if real == idle or replan(alone).expected:
                 _stall(context, stall, job, len(idle))
             else:
                 _refused(context, idle)

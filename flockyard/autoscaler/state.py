@@ -88,7 +88,7 @@ class State(BaseModel):
     decisions: list[Decision] = Field(default_factory=list)
 
 
-def load(store: Store, now: float) -> tuple[State, str | None]:
+def load(store: Store, now: float, problems: list[str]) -> tuple[State, str | None]:
     """The state, and the tag under which it may be replaced."""
     stored = store.read(KEY)
     if stored is None:
@@ -96,6 +96,7 @@ def load(store: Store, now: float) -> tuple[State, str | None]:
     try:
         return State.model_validate_json(stored.data), stored.tag
     except ValidationError:
+        problems.append(f"{KEY} is damaged or of a later release, so the autoscaler begins afresh")
         return State(began_at=now), stored.tag
 
 

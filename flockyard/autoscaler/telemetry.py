@@ -4,9 +4,10 @@ import json
 import time
 from typing import Any
 
-from flockyard.autoscaler import availability
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.spec import names
+
+_OVERDUE_SECONDS = 600
 
 
 def log(event: str, pool: str, **fields: Any) -> None:
@@ -51,10 +52,31 @@ def metrics(outcome: Outcome) -> dict[str, float]:
         "Passes": 1,
         "CollectorUnreadable": int(not seen.sight.readable),
         "GroupsFailingToBoot": sum(failing),
-        "MonthBudgetSpent": int(availability.is_month_spent(context, seen.spent)),
+        "MonthBudgetSpent": int(_is_month_spent(outcome)),
+        "MachinesOverdue": _overdue(outcome),
         "Machines": len(seen.running),
         "IdleJobs": sum(job.count for job in seen.snapshot.jobs),
         "WaitingJobs": sum(each.count for each in outcome.plan.waiting),
         "DollarsPerHour": round(sum(e.group.price_per_hour for e in seen.running.values()), 6),
         "DollarsThisMonth": round(seen.spent, 6),
     }
+
+
+def _is_month_spent(outcome: Outcome) -> bool:
+    """The last cents buy nothing, so they may never be spent."""
+    manifest = outcome.context.manifest
+    budget = manifest.budget.per_month
+    cheapest = min((group.price_per_hour for group in manifest.groups), default=0)
+    return budget is not None and budget - outcome.seen.spent < cheapest
+
+
+def _overdue(outcome: Outcome) -> int:
+    """Machines that should go, leaving out those that have only just fallen idle."""
+    context, plan = outcome.context, outcome.plan
+    due = set() if context.controls.paused else {*plan.drain, *plan.terminate}
+    return sum(
+        node.idle_seconds is None
+        or node.idle_seconds > context.groups[node.group].idle_seconds + _OVERDUE_SECONDS
+        for node in outcome.seen.snapshot.nodes
+        if node.id in due
+    )

@@ -32,3 +32,8 @@ class Timing:
     def patience(self) -> float:
         """A schedd takes about 40 s to flock, and the negotiator some cycles to place a job."""
         return 60 + 4 * self.intervals.update
+
+    @property
+    def switch(self) -> float:
+        """It may fire two minutes late, and a worker that powers off before then is replaced."""
+        return max(self.intervals.dead_man - 120, self.intervals.dead_man / 2)
