@@ -15,12 +15,16 @@ from flockyard.lab.image import ensure_image
 
 SCRIPT = Path(__file__).parents[2] / "scripts/node/home/demand.sh"
 DOMAIN = "test.flockyard"
-WORKER = {
-    "SEC_PASSWORD_DIRECTORY": "/tmp/pool/worker-keys",
-    "SEC_TOKEN_DIRECTORY": "/tmp/pool/worker",
-    "SEC_TOKEN_SYSTEM_DIRECTORY": "/tmp/pool/worker",
-    "SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS",
-}
+
+
+def using(tokens):
+    """Knobs with which a tool has that folder's token, and no other way to authenticate."""
+    return {
+        "SEC_PASSWORD_DIRECTORY": "/tmp/pool/worker-keys",
+        "SEC_TOKEN_DIRECTORY": f"/tmp/pool/{tokens}",
+        "SEC_TOKEN_SYSTEM_DIRECTORY": f"/tmp/pool/{tokens}",
+        "SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS",
+    }
 
 
 def eventually(condition, seconds=40):
@@ -38,6 +42,7 @@ class RealPool:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.address = f"127.0.0.1:{self.port}"
+        self.script = "sh", "demand.sh", self.address, DOMAIN, "/tmp/pool/home"
         for name in ("log", "spool", "execute", "keys", "worker-keys", "worker", "home"):
             (folder / name).mkdir(0o700)
         shutil.copy(Path(__file__).with_name("pool.conf"), folder)
@@ -54,7 +59,7 @@ class RealPool:
 
     def token(self, user: str, *scopes: str, key: str = "POOL") -> str:
         options = [word for scope in scopes for word in ("-authz", scope)]
-        knobs = WORKER if key == "workers" else {}
+        knobs = using("worker") if key == "workers" else {}
         identity = f"{user}@{DOMAIN}"
         return self.run(
             "condor_token_create", "-identity", identity, "-key", key, *options, **knobs
@@ -65,8 +70,9 @@ class RealPool:
 
     def start(self, *names: str) -> None:
         for name in names:
-            knobs = WORKER if name == "startd" else {}
-            command = self._sandboxed([f"condor_{name}", "-f"], knobs)
+            knobs = using("worker") if name == "startd" else {}
+            port = ["-p", str(self.port)] if name == "collector" else []
+            command = self._sandboxed([f"condor_{name}", "-f", *port], knobs)
             self.daemons[name] = subprocess.Popen(command, start_new_session=True)
             tool = {"collector": ["condor_status", "-any"], "schedd": ["condor_q"]}.get(name)
             if tool:
@@ -84,20 +90,26 @@ class RealPool:
         self, *command: str, text: str = "", **knobs: str
     ) -> subprocess.CompletedProcess[str]:
         sandboxed = self._sandboxed(list(command), knobs)
-        return subprocess.run(sandboxed, input=text, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            sandboxed, input=text, capture_output=True, errors="surrogateescape", timeout=300
+        )
 
     def run(self, *command: str, text: str = "", **knobs: str) -> str:
         done = self.attempt(*command, text=text, **knobs)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
-    def submit(self, lines: str) -> None:
+    def submit(self, lines: str, user: str | None = None) -> None:
         head = "executable = /bin/sleep\narguments = 600\ntransfer_executable = false\n"
-        (self.folder / "job.sub").write_text(f"{head}should_transfer_files = yes\n{lines}\n")
-        self.run("condor_submit", "job.sub")
+        text = f"{head}should_transfer_files = yes\n{lines}\n"
+        (self.folder / "job.sub").write_text(text, errors="surrogateescape")
+        if user:
+            (self.folder / user).mkdir(0o700)
+            self._private(f"{user}/token", self.token(user, "READ", "WRITE"))
+        self.run("condor_submit", "job.sub", **using(user) if user else {})
 
     def publish(self, **knobs: str) -> subprocess.CompletedProcess[str]:
-        return self.attempt("sh", "demand.sh", self.address, DOMAIN, "/tmp/pool/home", **knobs)
+        return self.attempt(*self.script, **knobs)
 
     def _private(self, name: str, text: str) -> None:
         (self.folder / name).touch(0o600)

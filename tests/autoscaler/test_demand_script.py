@@ -1,7 +1,6 @@
 """demand.sh against a real schedd and collector, read back as the autoscaler reads it."""
 
 import signal
-import time
 
 import pytest
 
@@ -25,8 +24,14 @@ def by_memory(found):
 
 def test_only_idle_jobs_that_need_a_slot_are_demand_whoever_owns_them(pool, condor):
     pool.start("schedd")
-    pool.submit("request_memory = 100\nqueue 3")
-    pool.submit("request_memory = 100\naccounting_group_user = other\nqueue 2")
+    for count, user in ((1, "bin"), (2, "games"), (2, "mail")):
+        pool.submit(f"request_memory = 100\nqueue {count}", user)
+    assert set(pool.run("condor_q", "-allusers", "-af", "Owner").split()) == {
+        "bin",
+        "games",
+        "mail",
+    }
+    pool.submit("universe = grid\ngrid_resource = batch slurm\nrequest_memory = 400\nqueue")
     pool.submit("request_memory = 200\nhold = true\nqueue 4")
     for universe in ("scheduler", "local"):
         pool.submit(f"universe = {universe}\nrequirements = false\nrequest_memory = 300\nqueue")
@@ -67,6 +72,12 @@ def test_a_monstrous_job_leaves_the_others_in_the_digest(pool, condor):
     assert (by_memory(found), found.skipped, found.cut) == ({100: 2}, 1, None)
 
 
+def test_a_job_that_is_not_utf_8_is_demand_like_any_other(pool, condor):
+    pool.start("schedd")
+    pool.submit('request_memory = 100\nrequirements = Machine != "caf\udce9"\nqueue 2')
+    assert by_memory(published(pool, condor)[1]) == {100: 2}
+
+
 def test_a_failed_query_is_published_as_unknown_and_an_empty_queue_as_zero(pool, condor):
     assert pool.publish().returncode == 0
     [ad] = eventually(lambda: condor.bulletin().published)
@@ -86,7 +97,6 @@ def test_schedds_with_one_address_keep_a_digest_each(pool, condor):
 
 def test_the_script_gives_up_on_a_hung_collector(pool):
     pool.signal("collector", signal.SIGSTOP)
-    began = time.monotonic()
-    done = pool.publish()
+    # HTCondor's own limit is 60 s.
+    done = pool.attempt("timeout", "45", *pool.script)
     assert (done.returncode, done.stdout) == (1, "")
-    assert time.monotonic() - began < 45, "it waited out HTCondor's own 60 s"

@@ -9,7 +9,7 @@ import pytest
 from flockyard.autoscaler import condor_client
 from flockyard.autoscaler.condor import CondorError
 from flockyard.planner.ads import parse
-from tests.autoscaler.real_pool import eventually
+from tests.autoscaler.real_pool import eventually, using
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
@@ -88,6 +88,35 @@ def test_a_slot_that_no_worker_advertised_is_ignored(pool, condor):
     pool.run("condor_advertise", "UPDATE_STARTD_AD", "-", text=ad)
     eventually(lambda: pool.run("condor_status", "-af", "FlockyardNode"))
     assert condor.slots(RESOURCES, 0) == {}
+
+
+@pytest.mark.parametrize(
+    "forged",
+    [
+        'AuthenticatedIdentity = "home-other@test.flockyard"',
+        r'Schedd = "caf\351"',
+        'Schedd = "caf\udce9"',
+        'Time = real("NaN")\nTook = -1\nPause = 1e999\nDigestVersion = "1"',
+        "Digest = Digest\nAsked = { 1, [ a = 2 ] }\nSchedd = 7",
+    ],
+    ids=["identity", "escape", "latin-1", "numbers", "types"],
+)
+def test_a_forged_digest_keeps_its_senders_identity_and_hides_no_other(pool, condor, forged):
+    ad = 'MyType = "FlockyardDemand"\nName = "x"\nMyAddress = "<127.0.0.1:1>"\n'
+    ad += f'Domain = "test.flockyard"\n{forged}\n'
+    pool.run("condor_advertise", "UPDATE_SCHEDD_AD", "-", text=ad, **using("home"))
+    pool.publish()
+    eventually(lambda: len(condor.bulletin().published) == 2)
+    assert {each.identity for each in condor.bulletin().published} == {"home-office@test.flockyard"}
+
+
+def test_a_workers_ad_that_is_not_utf_8_hides_no_other_worker(pool, condor):
+    for node, more in (("i-1", 'OpSys = "caf\udce9"\nState = "\udce9"'), ("i-2", "")):
+        ad = f'MyType = "Machine"\nName = "{node}"\nMyAddress = "<127.0.0.1:1>"\n'
+        ad += f'PartitionableSlot = true\nFlockyardNode = "{node}"\n{more}\n'
+        pool.run("condor_advertise", "UPDATE_STARTD_AD", "-", text=ad, **using("worker"))
+    eventually(lambda: len(pool.run("condor_status", "-af", "Name").split()) == 2)
+    assert "i-2" in condor.slots(["opsys"], 0)
 
 
 def test_a_restart_of_the_collector_shows(pool, condor):

@@ -1,0 +1,199 @@
+"""One seeded history: a storm of jobs and faults, and then a calm."""
+
+import math
+import random
+from functools import partial
+
+from flockyard.autoscaler import state
+from flockyard.spec.pool import Policy
+from flockyard.spec.settings import Budget, Limit
+from tests.autoscaler.model.aws import NO_QUOTA, NO_STOCK, SILENCE
+from tests.autoscaler.model.world import INTERVALS, Kind, Violation, World
+
+ROUNDS = 30
+CALLS = ("slots", "write", "resize", "drain", "is_drained", "heard_at")
+# The longest back-off, and time to spare.
+CALM_SECONDS = 2 * 3600
+
+
+def live_through(seed):
+    luck = random.Random(seed)
+    world = _world(luck, seed)
+    _storm(world, luck)
+    if luck.random() < 0.1:
+        _abandon(world)
+    else:
+        _calm(world)
+    return world
+
+
+def _world(luck, seed):
+    kinds = {
+        "small": Kind(2, 4000, 0.1, real_memory=luck.choice([4000, 3500])),
+        "large": Kind(4, 16384, 0.3),
+        "dear": Kind(2, 4000, 0.15),
+    }
+    most = luck.randint(2, 6)
+    world = World(
+        seed,
+        dict(list(kinds.items())[: luck.randint(2, 3)]),
+        Limit(min=luck.choice([0, 0, 1, 2]), max=most),
+        Budget(per_hour=luck.choice([None, 0.6, 0.8]), per_month=luck.choice([None] * 3 + [0.45])),
+        Policy(burst_after=luck.choice([0, 0, 20])),
+    )
+    world.aws.lag = luck.choice([0, 8, 18])
+    world.aws.page_size = luck.choice([1, 50])
+    world.wire.failure = luck.choice([0, 0.02, 0.06])
+    world.wire.death = luck.choice([0, 0.005, 0.02])
+    world.wire.delay = luck.choice([0, 0.03, 0.15])
+    return world
+
+
+def _storm(world, luck):
+    faults = luck.sample(FAULTS, 4)  # A few kinds at a time meet each other more often.
+    for _ in range(ROUNDS):
+        if luck.random() < 0.25:
+            cpus, memory = luck.choice([(1, 1000), (1, 1000), (2, 3800), (3, 9000), (64, 1000)])
+            world.submit(
+                luck.choice([1, 1, 3, 8]),
+                luck.choice(["desk", "laptop"]),
+                cpus=cpus,
+                memory=memory,
+                seconds=luck.choice([5, 20, 60, 200]),
+                stuck=luck.random() < 0.05,
+            )
+        if luck.random() < 0.25:
+            fault = luck.choice(faults)
+            world.tally[fault.__name__] += 1
+            if fault is not outage and luck.random() < 0.5:
+                world.wire.before[luck.choice(CALLS)] = partial(fault, world, luck)
+            else:
+                fault(world, luck)
+        world.two_passes() if luck.random() < 0.2 else world.one_pass()
+        world.wait(luck.choice([0, 2, 5, 10, 20, 30]))
+    world.wire.before.clear()
+
+
+def _calm(world):
+    world.wire.failure = world.wire.death = world.wire.delay = 0
+    for name, kind in world.kinds.items():
+        kind.boots, world.groups[name].shortage = "well", None
+    for schedd in world.pool.schedds.values():
+        schedd.asleep = False
+    world.store.stored.pop("controls.json", None)
+
+    def is_over():
+        queues = (schedd.idle for schedd in world.pool.schedds.values())
+        # A minimum that fills the maximum leaves no room for a larger machine.
+        memory = 16000 if least < world.limit.max else 3500
+        idle = (job for queue in queues for job in queue if not job.stuck)
+        owed = any(job.cpus < 64 and job.memory <= memory for job in idle)
+        if any(worker.jobs for worker in world.pool.workers.values()):
+            return False
+        if world.budget.per_month is not None:  # What is left of it may pay for no minimum.
+            return sum(max(g.desired, len(g.live())) for g in world.groups.values()) <= least
+        return not owed and world.is_at_minimum()
+
+    least, end = world.limit.min, world.now + CALM_SECONDS
+    while not is_over():
+        if world.now > end:
+            raise Violation("the pool did not run its jobs and return to its minimum")
+        world.one_pass()
+        world.wait(20)
+
+
+def _abandon(world):
+    """Machines that hang are beyond the switch's reach, so they are taken out first."""
+    for worker in world.pool.workers.values():
+        worker.instance.powered &= math.inf not in (worker.up_at, worker.silent_until)
+    for kind in world.kinds.values():
+        kind.boots = "well"
+    world.wait(3 * INTERVALS.dead_man + 200)
+    if world.machines() or any(group.desired for group in world.groups.values()):
+        raise Violation("machines outlived their autoscaler")
+    world.tally["abandoned"] += 1
+
+
+def _some_workers(world, luck):
+    up = [worker for worker in world.pool.workers.values() if worker.up_at < world.now]
+    return luck.sample(up, min(1, len(up)))
+
+
+def shortage(world, luck):
+    group = luck.choice([*world.groups.values()])
+    group.shortage = luck.choice([NO_STOCK, NO_QUOTA, SILENCE, None])
+
+
+def bad_boots(world, luck):
+    kind = luck.choice([*world.kinds.values()])
+    kind.boots = luck.choice(["slowly", "never", "and powers off", "well"])
+
+
+def reclaim(world, luck):
+    for worker in _some_workers(world, luck):
+        worker.instance.powered = False
+
+
+def hang(world, luck):
+    for worker in _some_workers(world, luck):
+        worker.jobs, worker.silent_until = [], math.inf
+
+
+def partition(world, luck):
+    """Its jobs run on. Only `lost` gives them up, so all partitions together end before that."""
+    for worker in _some_workers(world, luck):
+        worker.silent_until = worker.silent_until or world.now + luck.uniform(20, 200)
+
+
+def drain_lost(world, luck):
+    """A startd that restarts is open again."""
+    for worker in world.pool.workers.values():
+        if worker.closed_by and not worker.jobs:
+            worker.closed_by, worker.up_at = None, world.now
+    world.submit(2)
+
+
+def collector_restart(world, luck):
+    world.pool.restart_collector(after=luck.choice([0, 10, 100]))
+
+
+def lost_state(world, luck):
+    if luck.random() < 0.5:
+        world.store.stored.pop(state.KEY, None)
+    else:
+        world.store.put(state.KEY, b"{")
+
+
+def outage(world, luck):
+    world.wait(luck.choice([60, 200, 500]))
+
+
+def sleep(world, luck):
+    for schedd in world.pool.schedds.values():
+        schedd.asleep = luck.random() < 0.5
+
+
+def jobs_removed(world, luck):
+    for schedd in world.pool.schedds.values():
+        schedd.idle.clear()
+
+
+def administrator(world, luck):
+    retire = {"retiring": (luck.choice([*world.kinds]),)}
+    world.tell(**luck.choice([{"paused": True}, {"resumed_at": world.now}, retire]))
+
+
+FAULTS = [
+    shortage,
+    bad_boots,
+    reclaim,
+    hang,
+    partition,
+    drain_lost,
+    collector_restart,
+    lost_state,
+    outage,
+    sleep,
+    jobs_removed,
+    administrator,
+]

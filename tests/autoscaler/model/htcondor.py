@@ -1,0 +1,238 @@
+"""Schedds, workers and a collector whose ads are as old as real ones.
+
+test_real_condor.py holds the real daemons to what is assumed here.
+"""
+
+import base64
+import gzip
+import math
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+
+from flockyard.autoscaler.condor import Bulletin, CondorError, Published, Slot
+from tests.autoscaler.model.aws import Instance
+
+# From a worker's start until the negotiator has given it a job.
+FIRST_JOB_SECONDS = 5
+
+
+@lru_cache
+def machine_ad(cpus, memory, start="true"):
+    return f"[ Cpus = {cpus}; Memory = {memory}; Disk = 1000000; Requirements = {start} ]"
+
+
+@lru_cache(maxsize=4096)
+def packed(text):
+    return base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode()
+
+
+@dataclass(eq=False)
+class Job:
+    cpus: int = 1
+    memory: int = 1000
+    seconds: float = 60
+    extra: str = "JobStatus = 1"
+    limit: str | None = None
+    # It matches, and for a reason that no ad shows it never starts.
+    stuck: bool = False
+    submitted: float = 0
+    started: float | None = None
+
+    @cached_property
+    def ad(self):
+        limit = f'ConcurrencyLimits = "{self.limit}"; ' if self.limit else ""
+        return (
+            f"RequestCpus = {self.cpus}; RequestMemory = {self.memory}; Stuck = {self.stuck}; "
+            f"QDate = {self.submitted:.0f}; {limit}Requirements = true; {self.extra}"
+        )
+
+
+@dataclass(eq=False)
+class Schedd:
+    name: str
+    idle: list[Job] = field(default_factory=list)
+    asleep: bool = False
+    # Changes its ad on the way to the collector.
+    tamper: object = None
+    sent_at: float = -math.inf
+
+
+@dataclass(eq=False)
+class Worker:
+    instance: Instance
+    cpus: int
+    memory: int
+    up_at: float
+    heard_beat: float
+    changed_at: float
+    start: str = "true"
+    dies_at: float = math.inf
+    # Nobody can reach it until then.
+    silent_until: float = 0
+    closed_by: str | None = None
+    jobs: list[Job] = field(default_factory=list)
+    sent_at: float = -math.inf
+
+    def free(self, jobs):
+        return self.cpus - sum(j.cpus for j in jobs), self.memory - sum(j.memory for j in jobs)
+
+
+class Pool:
+    """It is the autoscaler's `Condor` too."""
+
+    def __init__(self, wire, spec):
+        self.schedds: dict[str, Schedd] = {}
+        self.workers: dict[str, Worker] = {}
+        self.finished: list[Job] = []
+        self.down_until = 0.0
+        self._wire, self._spec, self._intervals = wire, spec, spec.intervals
+        self._started = wire.now - 1000
+        self._digests: dict[str, Published] = {}
+        self._ads: dict[str, tuple[float, Worker]] = {}
+        self._beat, self._asked = 0.0, ""
+
+    def restart_collector(self, after=0.0):
+        self._started = self.down_until = self._wire.now + after
+        self._digests, self._ads, self._asked = {}, {}, ""
+
+    def forge(self, worker):
+        self._ads[worker.instance.id] = self._wire.now, worker
+
+    def step(self):
+        now = self._wire.now
+        for worker in list(self.workers.values()):
+            self._live(worker, now)
+        if now < self.down_until:
+            return
+        awake = [schedd for schedd in self.schedds.values() if not schedd.asleep]
+        for schedd in awake:
+            if now - schedd.sent_at >= self._intervals.demand:
+                self._publish(schedd)
+        waiting = [schedd for schedd in awake if schedd.idle]
+        for worker in self.workers.values():
+            if self._answers(worker):
+                worker.heard_beat = max(worker.heard_beat, self._beat)
+                if now - worker.sent_at >= self._intervals.update:
+                    worker.sent_at = now
+                    self._ads[worker.instance.id] = now, replace(worker, jobs=worker.jobs[:])
+                for schedd in waiting:
+                    self.negotiate(schedd, worker)
+        for node in [n for n, ad in self._ads.items() if now - ad[0] > 5 * self._intervals.update]:
+            del self._ads[node]
+
+    def negotiate(self, schedd, worker):
+        now = self._wire.now
+        supervised = now - worker.heard_beat <= self._intervals.dead_man
+        new = now < worker.up_at + FIRST_JOB_SECONDS
+        if new or worker.closed_by or worker.start != "true" or not supervised:
+            return
+        cpus, memory = worker.free(worker.jobs)
+        for job in schedd.idle[:] if cpus else ():
+            if job.cpus <= cpus and job.memory <= memory and self._may_start(job):
+                cpus, memory = cpus - job.cpus, memory - job.memory
+                schedd.idle.remove(job)
+                worker.jobs.append(job)
+                job.started = worker.changed_at = now
+
+    def bulletin(self):
+        return self._ask("bulletin", lambda: Bulletin(self._started, [*self._digests.values()]))
+
+    def slots(self, attributes, as_of):
+        return self._ask("slots", lambda: {n: _slot(*ad, as_of) for n, ad in self._ads.items()})
+
+    def empty_machine(self, node, predicted):
+        def effect():
+            if node not in self._ads:
+                raise CondorError("no such ad")
+            return machine_ad(self._ads[node][1].cpus, self._ads[node][1].memory)
+
+        return self._ask("learn", effect)
+
+    def heard_at(self, node):
+        return self._ask("heard_at", lambda: self._ads[node][0] if node in self._ads else None)
+
+    def heartbeat(self, job_attributes):
+        def effect():
+            self._beat, self._asked = self._wire.now, ",".join(job_attributes)
+
+        self._ask("heartbeat", effect)
+
+    def drain(self, slot):
+        def effect():
+            worker = self._reach(slot)
+            if worker.closed_by or (worker.jobs and not slot.jobs):
+                raise CondorError("refused")
+            worker.closed_by, worker.sent_at = "flockyard", -math.inf
+
+        self._wire.call("drain", effect, CondorError)
+
+    def is_drained(self, slot):
+        def effect():
+            return bool(self._reach(slot).closed_by) and not self._reach(slot).jobs
+
+        return self._wire.call("is_drained", effect, CondorError)
+
+    def close(self):
+        self._digests.clear()
+
+    def _may_start(self, job):
+        if job.stuck or self._wire.now - job.submitted < self._spec.policy.burst_after:
+            return False
+        used = (each.limit == job.limit for w in self.workers.values() for each in w.jobs)
+        return not job.limit or sum(used) < self._spec.policy.concurrency_limits.get(job.limit, 0)
+
+    def _live(self, worker, now):
+        for job in [job for job in worker.jobs if now >= job.started + job.seconds]:
+            worker.jobs.remove(job)
+            self.finished.append(job)
+            worker.changed_at = now
+        unheard = now - worker.heard_beat > self._intervals.dead_man + 3 * self._intervals.update
+        if now >= worker.dies_at or (unheard and not worker.jobs and self._answers(worker)):
+            worker.instance.powered = False
+        if not worker.instance.powered:
+            del self.workers[worker.instance.id]
+
+    def _publish(self, schedd):
+        now = schedd.sent_at = self._wire.now
+        rows = Counter(job.ad for job in schedd.idle)
+        text = "".join(f"[ JobCount = {count}; {ad} ]\n" for ad, count in rows.items())
+        identity = f"home-office@{self._spec.name}.flockyard"
+        ad = Published(
+            identity, now, schedd.name, 1, packed(f"jobs\n{text}end\n"), self._asked, now
+        )
+        self._digests[schedd.name] = schedd.tamper(ad) if schedd.tamper else ad
+
+    def _answers(self, worker):
+        return worker.instance.powered and self._wire.now >= max(worker.up_at, worker.silent_until)
+
+    def _reach(self, slot):
+        worker = self.workers.get(slot.node)
+        if worker is None or not self._answers(worker):
+            raise CondorError("no answer")
+        return worker
+
+    def _ask(self, name, effect):
+        def answer():
+            if self._wire.now < self.down_until:
+                raise CondorError("the collector is down")
+            return effect()
+
+        return self._wire.call(name, answer, CondorError)
+
+
+def _slot(heard_at, worker, as_of):
+    older = [job for job in worker.jobs if job.started < as_of]
+    return Slot(
+        node=worker.instance.id,
+        address="",
+        heard_at=heard_at,
+        jobs=len(worker.jobs),
+        changed_at=worker.changed_at,
+        cpus=worker.cpus,
+        memory=worker.memory,
+        ad=machine_ad(*worker.free(older), worker.start),
+        closed=worker.closed_by is not None,
+        closed_by_us=worker.closed_by == "flockyard",
+        limits_used=Counter(job.limit for job in older if job.limit),
+    )

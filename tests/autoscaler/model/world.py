@@ -1,0 +1,239 @@
+"""A pool in simulated time, around the real pass, planner and EC2 back end.
+
+It raises `Violation` the moment the autoscaler breaks a rule.
+"""
+
+import math
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from flockyard.autoscaler import controls, report
+from flockyard.autoscaler.autoscaler import Autoscaler
+from flockyard.autoscaler.store import StoreError
+from flockyard.backends.ec2 import Ec2
+from flockyard.backends.interface import BackendError
+from flockyard.planner.planner import Planner
+from flockyard.spec.manifest import ManagedGroup, Manifest
+from flockyard.spec.pool import Policy, PoolSpec
+from flockyard.spec.settings import Budget, Intervals, Limit
+from tests.autoscaler.model.aws import Group, Objects, Scaling
+from tests.autoscaler.model.htcondor import Job, Pool, Schedd, Worker, machine_ad
+from tests.autoscaler.model.wire import Death, Wire
+
+START = 1_790_000_000.0  # 21 September 2026
+STEP = 4
+BOOT = 90
+IDLE = 30
+# A machine that leaves while no pass runs may be billed for a little less than it ran.
+UNSEEN_DOLLARS = 0.05
+INTERVALS = Intervals(
+    update=10, demand=8, loop=10, backoff=30, silent_schedd=60, dead_man=300, lost=240
+)
+
+
+class Violation(BaseException):
+    """No handler in the autoscaler may swallow it."""
+
+
+@dataclass
+class Kind:
+    cpus: int
+    memory: int
+    price: float
+    # What its machines are really like.
+    real_memory: int | None = None
+    start: str = "true"
+    boots: str = "well"  # or "slowly", "never", "and powers off"
+
+
+def manifest_of(kinds, limit, budget, policy, intervals):
+    groups = tuple(
+        ManagedGroup(
+            name=name,
+            workers="linux",
+            instance_type=name,
+            market="on-demand",
+            price_per_hour=kind.price,
+            idle_seconds=IDLE,
+            boot_seconds=BOOT,
+            machine=machine_ad(kind.cpus, kind.memory),
+        )
+        for name, kind in kinds.items()
+    )
+    return Manifest(
+        version=1,
+        pool=PoolSpec(name="test", intervals=intervals, policy=policy),
+        collector_private="192.0.2.1",
+        collector_public="192.0.2.2",
+        groups=groups,
+        limits={"linux": limit},
+        budget=budget,
+    )
+
+
+class World:
+    def __init__(
+        self, seed=0, kinds=None, limit=None, budget=None, policy=None, intervals=None, start=START
+    ):
+        self.kinds = kinds or {"small": Kind(2, 4000, 0.1), "large": Kind(4, 16384, 0.3)}
+        self.limit, self.budget = limit or Limit(), budget or Budget()
+        self.manifest = manifest_of(
+            self.kinds, self.limit, self.budget, policy or Policy(), intervals or INTERVALS
+        )
+        self.wire = Wire(seed, start, self.wait)
+        groups = [Group(name, self.limit.max, kind.price) for name, kind in self.kinds.items()]
+        self.aws = Scaling(self.wire, "test", groups, self)
+        self.groups = self.aws.groups
+        self.pool = Pool(self.wire, self.manifest.pool)
+        self.store = Objects(self.wire)
+        # On machines since a pass first saw them.
+        self.spent = 0.0
+        self._seen = set()
+        self.decisions = []
+        self.tally = Counter()
+        self.outcome = None
+        self._autoscalers = {}
+        self._stepped = self.now
+
+    @property
+    def now(self):
+        return self.wire.now
+
+    def machines(self):
+        return [each for group in self.groups.values() for each in group.live()]
+
+    def workers(self):
+        return [*self.pool.workers.values()]
+
+    def ready(self, count=1):
+        """Workers that have each run a job, and are empty again."""
+        jobs = self.submit(count, cpus=2, seconds=60)
+        self.until(lambda: set(jobs) <= set(self.pool.finished))
+        return self.workers()
+
+    def launched(self):
+        return {name: group.launched for name, group in self.groups.items() if group.launched}
+
+    def is_at_minimum(self):
+        asked = sum(max(group.desired, len(group.live())) for group in self.groups.values())
+        return asked == len(self.machines()) == self.limit.min
+
+    def submit(self, count=1, schedd="desk", **shape):
+        jobs = [Job(submitted=self.now, **shape) for _ in range(count)]
+        self.pool.schedds.setdefault(schedd, Schedd(schedd)).idle += jobs
+        return jobs
+
+    def tell(self, **word):
+        """As `pause`, `resume` and `retire` do."""
+        self.store.put(controls.KEY, controls.Controls(**word).model_dump_json().encode())
+
+    def wait(self, seconds):
+        """Time passes with no autoscaler."""
+        end = self.now + seconds
+        while self._stepped + STEP <= end:
+            self.wire.now = self._stepped = self._stepped + STEP
+            self.aws.step()
+            self.pool.step()
+            seen = (each for each in self.machines() if each.id in self._seen)
+            self.spent += sum(each.group.price for each in seen) * STEP / 3600
+        self.wire.now = end
+
+    def run(self, seconds):
+        end = self.now + seconds
+        self.until(lambda: self.now >= end, seconds + 60)
+
+    def until(self, condition, seconds=600):
+        """Passes at the loop's pace. Gives the time that it took."""
+        began = self.now
+        while not condition():
+            assert self.now - began <= seconds, f"it has not happened in {seconds} s"
+            self.one_pass()
+            self.wait(self.manifest.pool.intervals.loop)
+        return self.now - began
+
+    def one_pass(self, name="first"):
+        try:
+            outcome = self.autoscaler(name).run(self.manifest)
+        except Death:
+            del self._autoscalers[name]
+            self.tally["deaths"] += 1
+        except (BackendError, StoreError):
+            self.tally["failed passes"] += 1
+        else:
+            self.tally["passes" if outcome else "passes that gave way"] += 1
+            if outcome:
+                self.outcome = outcome
+                self._seen |= outcome.seen.running.keys()
+                self.decisions += outcome.context.decisions
+
+    def two_passes(self):
+        """Only one thread runs at a time, and the seed decides at which calls they change over."""
+        baton, running = [threading.Semaphore(1), threading.Semaphore(0)], {0, 1}
+        own = threading.local()
+
+        def switch():
+            if len(running) == 2 and self.wire.random.random() < 0.3:
+                baton[1 - own.number].release()
+                baton[own.number].acquire()
+
+        def one(number):
+            own.number = number
+            baton[number].acquire()
+            try:
+                self.one_pass(("first", "second")[number])
+            finally:
+                running.remove(number)
+                baton[1 - number].release()
+
+        self.wire.switch = switch
+        with ThreadPoolExecutor(1) as threads:
+            second = threads.submit(one, 1)
+            one(0)
+            second.result()
+        self.wire.switch = None
+
+    def autoscaler(self, name="first"):
+        if name not in self._autoscalers:
+            backend = Ec2(self.aws, "test")
+            self._autoscalers[name] = Autoscaler(
+                self.store, backend, self.pool, Planner().plan, lambda: self.wire.now
+            )
+        return self._autoscalers[name]
+
+    def status(self):
+        return report.status(self.autoscaler().look(self.manifest))
+
+    def noted(self, action):
+        return [each for each in self.decisions if each.action == action]
+
+    def started(self, instance):
+        kind, luck = self.kinds[instance.group.name], self.wire.random
+        up_at = {
+            "well": instance.in_service + luck.uniform(STEP, 25),
+            "slowly": self.now + BOOT + luck.uniform(-10, 40),
+        }.get(kind.boots, math.inf)
+        worker = Worker(instance, kind.cpus, kind.real_memory or kind.memory, up_at, up_at, up_at)
+        worker.start = kind.start
+        if kind.boots == "and powers off":
+            worker.dies_at = instance.in_service + 20
+        self.pool.workers[instance.id] = worker
+        self.tally["machines"] += 1
+
+    def ended(self, instance):
+        worker = self.pool.workers.get(instance.id)
+        if instance.powered and worker and worker.jobs:
+            raise Violation(f"a busy machine was terminated: {instance.id}")
+
+    def bought(self, group):
+        sizes = {each: max(each.desired, len(each.live())) for each in self.groups.values()}
+        cost = sum(each.price * size for each, size in sizes.items())
+        if sum(sizes.values()) > self.limit.max:
+            raise Violation(f"a launch passed the limit: {sum(sizes.values())} machines")
+        if self.budget.per_hour is not None and cost > self.budget.per_hour + 1e-6:
+            raise Violation(f"a launch passed the hourly budget: ${cost:g}")
+        if self.spent + cost > (self.budget.per_month or math.inf) + UNSEEN_DOLLARS:
+            raise Violation(f"a launch passed the month's budget: ${self.spent:g}")
+        if group.zero_at is None:
+            raise Violation("a launch came before the dead man's switch was set")

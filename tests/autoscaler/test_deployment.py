@@ -1,0 +1,206 @@
+"""The Lambda and the service, on the lab's AWS with nothing but the autoscaler's own policy."""
+
+import json
+import os
+import signal
+import time
+from types import SimpleNamespace
+
+import pytest
+from botocore.exceptions import ClientError
+
+from flockyard.autoscaler import commands, deployment, handler, loop, service
+from flockyard.autoscaler.permissions import policy_document
+from flockyard.backends.ec2 import Ec2
+from flockyard.backends.interface import BackendError
+from flockyard.planner.snapshot import parse_snapshot
+from flockyard.spec import names
+from tests.autoscaler.model.world import BOOT, World
+
+pytestmark = pytest.mark.slow
+
+BUCKET = "flockyard-test"
+SMALL = names.auto_scaling_group("test", "small")
+# A call needs the permission of its own name, but for this one.
+PERMISSION = {"s3:ListObjectsV2": "s3:ListBucket"}
+
+
+def policy(groups=("small", "large")):
+    place = {"partition": "aws", "region": "us-east-1", "account": "123456789012"}
+    return policy_document(**place, pool="test", bucket=BUCKET, groups=groups)
+
+
+@pytest.fixture(scope="module")
+def role(account):
+    account.client("s3").create_bucket(Bucket=BUCKET)
+    account.group(SMALL, NewInstancesProtectedFromScaleIn=False)
+    account.client("secretsmanager").create_secret(
+        Name=names.secret("test", "autoscaler"),
+        SecretString=json.dumps({"version": 1, "token": "a", "drain_token": "b"}),
+    )
+    return account.role(*policy()["Statement"])
+
+
+class Site:
+    """Only HTCondor is the model's. The instances never join it."""
+
+    def __init__(self, account, role, monkeypatch):
+        self.account, self.world, self.calls = account, World(start=time.time()), set()
+        self.s3, self._role = account.client("s3"), role
+        self.put(names.MANIFEST_KEY, self.world.manifest.model_dump_json())
+        self.put(names.log_key("i-gone"), "It booted.")
+        session = SimpleNamespace(client=self.client)
+        monkeypatch.setattr(deployment, "boto3", SimpleNamespace(Session=lambda **_: session))
+        monkeypatch.setattr(deployment, "Client", lambda _, tokens: tokens() and self.world.pool)
+        self.deployment = deployment.Deployment(BUCKET)
+        self.deployment.autoscaler(self.world.manifest).clock = lambda: self.world.now
+        monkeypatch.setattr(handler, "_deployment", lambda: self.deployment)
+
+    def put(self, key, text):
+        self.s3.put_object(Bucket=BUCKET, Key=key, Body=text.encode())
+
+    def client(self, name, config=None):
+        client = self.account.client(name, self._role)
+        client.meta.events.register(
+            "before-call", lambda model, **_: self.calls.add(f"{name}:{model.name}")
+        )
+        return client
+
+    def ask(self, command, **more):
+        return json.loads(json.dumps(handler.handle({"command": command, **more}, None)))
+
+    def loop(self, seconds):
+        def wait(seconds):
+            self.world.wait(seconds)
+            self.account.cloud.tick()
+
+        return loop.run(self.deployment, wait, seconds, lambda: self.world.now)
+
+    def clear(self):
+        self.deployment.close()
+        self.account.cloud.set_stock("c7i.large", "on-demand", True)
+        scaling = self.account.client("autoscaling")
+        scaling.set_desired_capacity(AutoScalingGroupName=SMALL, DesiredCapacity=0)
+        for instance in self.account.running():
+            self.account.cloud.power_off(instance)
+        for _ in range(3):
+            self.account.cloud.tick()
+        for each in self.s3.list_objects_v2(Bucket=BUCKET)["Contents"]:
+            self.s3.delete_object(Bucket=BUCKET, Key=each["Key"])
+
+
+@pytest.fixture
+def site(account, role, monkeypatch):
+    site = Site(account, role, monkeypatch)
+    yield site
+    site.clear()
+
+
+def logged(capsys):
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_the_policy_allows_exactly_the_calls_that_are_made(site, capsys):
+    site.world.submit()
+    site.loop(BOOT + 70)
+    site.account.cloud.set_stock("c7i.large", "on-demand", False)
+    site.world.submit(4)
+    site.loop(40)
+    answers = [site.ask(name) for name in ("logs", "status", "pause", "resume", "retire")]
+    answers.append(site.ask("logs", machine="i-gone"))
+
+    lines = logged(capsys)
+    assert not [each for each in answers + lines if each.get("error") or each.get("problems")]
+    assert {"launch", "terminate"} <= {line.get("action") for line in lines}
+    allowed = {action for statement in policy()["Statement"] for action in statement["Action"]}
+    assert {PERMISSION.get(call, call) for call in site.calls} == allowed
+
+
+def test_the_policy_reaches_nothing_of_another_pool_and_no_file_that_machines_run(site):
+    site.account.group(names.auto_scaling_group("other", "small"), DesiredCapacity=1)
+    other = Ec2(site.client("autoscaling"), "other")
+    holding = other.list(["small"])["small"]
+    keys = names.secret("test", "keys")
+    site.account.client("secretsmanager").create_secret(Name=keys, SecretString="key")
+    for call in (
+        lambda: other.resize(holding, 0),
+        lambda: other.expire(holding, time.time() + 60),
+        lambda: other.remove(holding.machines[0].id),
+        lambda: site.client("s3").put_object(Bucket=BUCKET, Key=names.MANIFEST_KEY),
+        lambda: site.client("s3").put_object(Bucket=BUCKET, Key=f"{names.BUNDLES_PREFIX}a"),
+        lambda: site.client("secretsmanager").get_secret_value(SecretId=keys),
+    ):
+        with pytest.raises((BackendError, ClientError), match="AccessDenied"):
+            call()
+
+
+@pytest.mark.parametrize("count", [40, 1000])
+def test_the_policy_of_many_groups_fits_in_a_role(count):
+    groups = [f"{'w' * 24}-g6e.48xlarge-on-demand-{n}" for n in range(count)]
+    assert len(json.dumps(policy(groups), separators=(",", ":"))) < 9000
+
+
+def test_the_lambda_makes_one_pass_a_minute_until_there_is_something_to_watch(site):
+    site.world.submit(cpus=64)
+    site.world.wait(10)
+    assert site.loop(60) == 1
+    site.world.submit()
+    site.world.wait(10)
+    assert site.loop(60) == 6
+
+
+def test_a_pass_that_fails_is_logged_and_the_next_one_runs(site, capsys):
+    site.put(names.MANIFEST_KEY, '{"version": 2}')
+    assert site.loop(8) == 0
+    assert ["run `pulumi up`" in line["error"] for line in logged(capsys)] == [True, True]
+
+
+def test_snapshot_plan_and_explain_answer_from_the_live_pool(site):
+    site.world.submit(3)
+    site.loop(1)
+    site.world.wait(30)
+    assert parse_snapshot(json.dumps(site.ask("snapshot")["snapshot"])).jobs[0].count == 3
+    assert site.ask("plan")["plan"]["launch"] == {"small": 2}
+    explained = site.ask("explain", text="JobUniverse = 5\nRequirements = true\n")
+    assert "small" in json.dumps(explained["explanation"])
+
+
+def test_pause_and_retire_last_until_resume(site):
+    site.ask("pause")
+    assert site.ask("retire", groups=[" Small "])["groups"] == {"small": 0}
+    status = site.ask("status")["status"]
+    assert (status["paused"], [g["retiring"] for g in status["groups"]]) == (True, [True, False])
+    assert site.ask("resume") == {"version": 1, "paused": False, "retiring": []}
+
+
+def test_logs_gives_a_machines_last_words_and_no_other_file(site):
+    assert site.ask("logs", machine=" I-GONE ")["text"] == "It booted."
+    other = site.ask("logs", machine="../manifest")
+    assert (other["text"], [log["machine"] for log in other["latest"]]) == (None, ["i-gone"])
+    site.put(names.log_key("i-long"), "x" * commands.MAX_LOG_BYTES + "end")
+    cut = site.ask("logs", machine="i-long")
+    assert (cut["cut"], cut["text"][-3:]) == (True, "end")
+
+
+def test_a_bad_request_gets_its_cause_and_no_traceback(site):
+    assert "command" in site.ask("destroy")["error"]
+    assert "request" in handler.handle([], None)["error"]
+    assert "name one of large, linux, small" in site.ask("retire", groups=["tiny"])["error"]
+    elsewhere = deployment.Deployment("another-bucket")
+    assert "out of reach" in commands.answer(elsewhere, {"command": "status"})["error"]
+
+
+def test_the_service_keeps_its_state_in_a_folder_and_finishes_its_pass_when_stopped(
+    site, tmp_path, capsys
+):
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
+    site.world.wire.before["bulletin"] = lambda: os.kill(os.getpid(), signal.SIGTERM)
+    try:
+        service.serve(BUCKET, tmp_path)
+    finally:
+        for number, old in handlers.items():
+            signal.signal(number, old)
+    assert [line["event"] for line in logged(capsys)] == ["started", "pass", "stopped"]
+    status = service.answer({"command": "status"}, BUCKET, tmp_path)["status"]
+    assert status["last_pass_age_seconds"] is not None
+    assert "Contents" not in site.s3.list_objects_v2(Bucket=BUCKET, Prefix=names.AUTOSCALER_PREFIX)

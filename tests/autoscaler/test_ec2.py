@@ -1,0 +1,74 @@
+"""What AWS documents and the lab's AWS does not do, through botocore's own checks."""
+
+from datetime import UTC, datetime
+
+import boto3
+import pytest
+from botocore.stub import ANY, Stubber
+
+from flockyard.backends.ec2 import Ec2
+from flockyard.backends.interface import BackendError, Holding, Machine
+from tests.autoscaler.model.aws import NO_QUOTA
+
+WHEN = datetime(2026, 1, 1, tzinfo=UTC)
+DESCRIBE = "describe_auto_scaling_groups"
+
+
+@pytest.fixture
+def aws():
+    client = boto3.client(
+        "autoscaling", "us-east-1", aws_access_key_id="", aws_secret_access_key=""
+    )
+    with Stubber(client) as stub:
+        yield stub
+        stub.assert_no_pending_responses()
+
+
+def page(*names, size=0, **more):
+    same = {"MinSize": 0, "MaxSize": 9, "DesiredCapacity": size, "DefaultCooldown": 0}
+    same |= {"AvailabilityZones": ["a"], "HealthCheckType": "EC2", "CreatedTime": WHEN}
+    groups = [{"AutoScalingGroupName": f"flockyard_test_{name}", **same} for name in names]
+    return {"AutoScalingGroups": groups, **more}
+
+
+def test_a_short_page_is_followed_and_names_go_fifty_at_a_time(aws):
+    aws.add_response(DESCRIBE, page(NextToken="more"))
+    aws.add_response(DESCRIBE, page("00"), {"AutoScalingGroupNames": ANY, "NextToken": "more"})
+    aws.add_response(DESCRIBE, page("50"), {"AutoScalingGroupNames": ["flockyard_test_50"]})
+    assert list(Ec2(aws.client, "test").list([f"{n:02}" for n in range(51)])) == ["00", "50"]
+
+
+def test_a_listing_that_is_throttled_halfway_gives_nothing(aws):
+    aws.add_response(DESCRIBE, page("a", NextToken="more"))
+    aws.add_client_error(DESCRIBE, "Throttling", "Rate exceeded")
+    with pytest.raises(BackendError, match="Rate exceeded"):
+        Ec2(aws.client, "test").list(["a", "b"])
+
+
+def test_a_scale_in_that_protection_stopped_is_no_failed_launch(aws):
+    def activity(description, status, message, day):
+        same = {"ActivityId": "a", "AutoScalingGroupName": "a", "Cause": "a"}
+        told = {"Description": description, "StatusCode": status, "StatusMessage": message}
+        return same | told | {"StartTime": WHEN.replace(day=day)}
+
+    activities = [
+        activity("Could not scale to desired capacity", "Cancelled", "all are protected", 2),
+        activity("Launching a new EC2 instance.", "Failed", NO_QUOTA, 1),
+    ]
+    aws.add_response(DESCRIBE, page("a", size=1))
+    aws.add_response("describe_scaling_activities", {"Activities": activities})
+    failure = Ec2(aws.client, "test").list(["a"])["a"].failure
+    assert (failure.time, failure.why) == (
+        WHEN.timestamp(),
+        f"over the account's quota: {NO_QUOTA}",
+    )
+
+
+def test_protection_goes_fifty_at_a_time_and_the_size_stays_if_it_fails(aws):
+    machines = tuple(Machine(f"i-{n}", protected=False) for n in range(51))
+    first = {"InstanceIds": [machine.id for machine in machines[:50]]}
+    rest = {"AutoScalingGroupName": "flockyard_test_a", "ProtectedFromScaleIn": True}
+    aws.add_response("set_instance_protection", {}, first | rest)
+    aws.add_client_error("set_instance_protection", "Throttling", "Rate exceeded")
+    with pytest.raises(BackendError):
+        Ec2(aws.client, "test").resize(Holding("a", 51, 99, machines), 0)

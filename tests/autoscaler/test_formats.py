@@ -1,0 +1,75 @@
+"""Every later release must open the files in formats/. Add to them, and change none."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from flockyard.autoscaler import controls, digest, state, usage
+from flockyard.autoscaler.status import Status
+from tests.autoscaler.model.world import World
+
+FORMATS = Path(__file__).with_name("formats")
+
+
+def sample(name):
+    return (FORMATS / name).read_bytes()
+
+
+def holds(new, old):
+    """Whether all that was there is there still."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("state", state.State),
+        ("controls", controls.Controls),
+        ("usage", usage.Day),
+        ("status", Status),
+    ],
+)
+def test_version_1_is_read_without_loss(name, form):
+    text = sample(f"{name}-1.json")
+    assert holds(form.model_validate_json(text).model_dump(mode="json"), json.loads(text))
+
+
+def test_a_pass_goes_on_from_files_of_version_1():
+    world = World(start=json.loads(sample("state-1.json"))["passed_at"] + 10)
+    world.store.put(state.KEY, sample("state-1.json"))
+    world.store.put(controls.KEY, sample("controls-1.json"))
+    world.store.put("usage/2026-09-21.json", sample("usage-1.json"))
+    world.one_pass()
+    status = world.status()
+    small, large = status.groups
+    assert (status.problems, small.learned, large.retiring) == ([], True, True)
+    assert large.back_off.cause == "launch"
+    assert status.spend.this_month == pytest.approx(0.01457, abs=0.00001)
+
+
+def test_a_digest_of_version_1_is_read():
+    found = digest.read(sample("digest-1.txt").decode().strip())
+    assert (sorted(found.jobs.values()), found.cut) == ([3, 50], None)
+
+
+@pytest.mark.parametrize("text", [b"", b"\xff\x00", b'{"version": 2, "began_at": 0}'])
+def test_state_that_cannot_be_read_is_begun_afresh_and_the_pass_says_so(world, text):
+    world.store.put(state.KEY, text)
+    world.one_pass()
+    assert "begins afresh" in world.outcome.context.problems[0]
+    world.submit()
+    world.until(world.launched, 60)
+
+
+@pytest.mark.parametrize("text", [b"", b'{"version": 2}'])
+def test_controls_that_cannot_be_read_pause_the_pool_and_are_kept(world, text):
+    world.store.put(controls.KEY, text)
+    world.submit()
+    world.run(60)
+    assert (world.launched(), world.store.stored[controls.KEY].data) == ({}, text)
+    assert "flockyard resume" in world.status().problems[0]

@@ -1,0 +1,105 @@
+"""Seeded histories of many passes. docs/autoscaler.md says how to run more of them."""
+
+import os
+import re
+from collections import Counter
+
+import pytest
+
+from flockyard.autoscaler import act, availability, nodes, orders, roster, usage
+from flockyard.backends.ec2 import Ec2
+from flockyard.planner import fleet, shrinking
+from tests.autoscaler.model.history import FAULTS, live_through
+from tests.autoscaler.model.world import Violation
+
+QUICK = 30
+HISTORIES = int(os.environ.get("FLOCKYARD_HISTORIES", "300"))
+
+
+def tally_of(seeds):
+    tally, broken = Counter(), {}
+    for seed in seeds:
+        try:
+            tally += live_through(seed).tally
+        except Violation as violation:
+            broken[seed] = str(violation)
+    assert not broken, "replay one with live_through(seed)"
+    return tally
+
+
+def test_no_rule_is_broken_in_a_few_histories():
+    assert tally_of(range(HISTORIES, HISTORIES + QUICK))["machines"] > QUICK
+
+
+@pytest.mark.slow
+def test_no_rule_is_broken_in_many_histories():
+    tally = tally_of(range(HISTORIES))
+    print(dict(tally))
+    expected = {"deaths", "failed passes", "passes that gave way", "abandoned"}
+    assert expected | {fault.__name__ for fault in FAULTS} <= tally.keys()
+
+
+def test_a_seed_gives_the_same_history_again():
+    first, second = live_through(1), live_through(1)
+    assert (first.wire.calls, first.decisions) == (second.wire.calls, second.decisions)
+
+
+def no_drain(patch):
+    patch.setattr(shrinking, "has_idled", lambda *_: False)
+    patch.setattr(fleet, "is_finished", fleet.has_idled)
+    patch.setattr(act.Actor, "_is_still_safe", lambda *_: True)
+
+
+def missing_means_dead(patch):
+    real = nodes._state
+    patch.setattr(nodes, "_state", lambda *given: real(*given).replace("unknown", "booting"))
+
+
+def listing_is_trusted(patch):
+    patch.setattr(roster, "LAG_SECONDS", 0)
+
+
+def hourly_budget_is_ignored(patch):
+    patch.setattr(availability, "hourly_budget", lambda *_: None)
+
+
+def spend_is_not_counted(patch):
+    patch.setattr(usage.Ledger, "spent", lambda *_: 0)
+
+
+def switch_is_not_set(patch):
+    patch.setattr(Ec2, "expire", lambda *_: None)
+
+
+def size_is_never_lowered(patch):
+    real = orders._resize
+
+    def only_launches(*given):
+        order = real(*given)
+        return order if order and order.launch else None
+
+    patch.setattr(orders, "_resize", only_launches)
+
+
+BUGS = {
+    no_drain: "busy machine",
+    missing_means_dead: "busy machine",
+    listing_is_trusted: "passed the (limit|hourly budget)",
+    hourly_budget_is_ignored: "hourly budget",
+    spend_is_not_counted: "month's budget",
+    switch_is_not_set: "dead man's switch",
+    size_is_never_lowered: "return to its minimum",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", BUGS)
+def test_the_histories_catch_a_planted_bug(bug, monkeypatch):
+    bug(monkeypatch)
+    for seed in range(500):
+        try:
+            live_through(seed)
+        except Violation as violation:
+            if re.search(BUGS[bug], str(violation)):
+                return
+    pytest.fail("no history showed it")
