@@ -143,3 +143,16 @@ def test_a_group_with_instances_is_deleted_only_by_force(account, scaling):
         scaling.delete_auto_scaling_group(**WORKERS)
     scaling.delete_auto_scaling_group(**WORKERS, ForceDelete=True)
     assert account.running() == []
+
+
+def test_a_creation_that_the_administrator_retries_is_answered_as_the_first_time(account):
+    iam = account.client("iam")
+
+    def repeat(request, **_):
+        request.headers["amz-sdk-invocation-id"] = "the same call"
+
+    iam.meta.events.register_last("request-created", repeat)
+    first, again = (iam.create_user(UserName="once")["User"]["UserId"] for _ in range(2))
+    assert first == again
+    with pytest.raises(iam.exceptions.EntityAlreadyExistsException):
+        account.client("iam").create_user(UserName="once")

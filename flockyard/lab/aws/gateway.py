@@ -3,6 +3,7 @@
 import io
 import secrets
 import threading
+from collections import deque
 from collections.abc import Callable, Collection
 
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
@@ -28,6 +29,7 @@ class Gateway:
         # moto has no locks of its own. This one also makes S3's conditional writes atomic.
         self._lock = lock
         self._moto = DomainDispatcherApplication(create_backend_app)
+        self._answered: deque[tuple[str, Response]] = deque(maxlen=500)
 
     def credentials(self, role: str) -> Credentials:
         fresh = Credentials(_access_key("ASIA"), secrets.token_hex(20), secrets.token_hex(32))
@@ -51,11 +53,24 @@ class Gateway:
             if role and not policies.allows(role, call):
                 return _denied(service, role, call)
             if call.action != "lambda:InvokeFunction":
-                environ = request.environ | {"wsgi.input": io.BytesIO(body)}
-                response = Response.from_app(self._moto, environ, buffered=True)
+                response = self._once(request, body) if role is None else self._ask(request, body)
                 return _hide_absence(response, role, call) if role else response
             function = next((each for each in read_functions() if each.arn == call.resource), None)
         return self._run(function, request)
+
+    def _ask(self, request: Request, body: bytes) -> Response:
+        environ = request.environ | {"wsgi.input": io.BytesIO(body)}
+        return Response.from_app(self._moto, environ, buffered=True)
+
+    def _once(self, request: Request, body: bytes) -> Response:
+        """A busy host's provider can lose an answer, ask again, and be told "already exists"."""
+        call = request.headers.get("Amz-Sdk-Invocation-Id")
+        if earlier := next((answer for each, answer in self._answered if each == call), None):
+            return earlier
+        response = self._ask(request, body)
+        if call and request.method != "GET" and response.status_code < 300:
+            self._answered.append((call, response))
+        return response
 
     def _caller(self, access_key: str) -> tuple[str | None, Credentials | None]:
         for role, credentials in [(None, self.administrator), *self._roles.items()]:
