@@ -18,7 +18,7 @@ _GAP = re.compile(r"\n\s*\n")
 
 def read_jobs(text: str, os: Os, owner: str = "") -> Question:
     """`os` and `owner` say where and by whom a submit file would be submitted."""
-    text = re.sub(r"\r+\n?", "\n", text)
+    text = re.sub(r"\r\r?\n|\r", "\n", text)
     if submit_files.QUEUE.search(text):
         return submit_files.read(text, os, owner)
     ads = _GAP.split(_BANNER.sub("", text).strip())

@@ -25,7 +25,8 @@ CPU_SECONDS = 10
 
 # A queue statement, with the lines of items that follow an open parenthesis.
 QUEUE = re.compile(
-    r"^[ \t]*+queue(?![ \t]*+=)(?!\S)(?P<arguments>.*)(?:(?<=\()(?:\n(?![ \t]*\)).*)*+\n.*)?",
+    r"^[ \t]*+queue(?![ \t]*+=)(?!\S)(?P<open>(?=.*\([^()\n]*+$))?(?P<arguments>.*)"
+    r"(?(open)(?:\n(?![ \t]*\)).*)*+(?:\n.*)?)",
     re.MULTILINE | re.IGNORECASE,
 )
 _ARGUMENTS = re.compile(
@@ -79,7 +80,7 @@ def _up_to(statement: re.Match[str]) -> htcondor2.Submit:
     try:
         return htcondor2.Submit(before + queue + after)
     except ValueError:
-        bad = next(_bad_lines(before + after), None)
+        bad = next(_bad_lines(before + queue + after), None)
         where = f"the line `{bad[:80]}`" if bad else "its `if` and `endif` lines"
         raise UserError(f"HTCondor cannot read this submit file: check {where}") from None
 

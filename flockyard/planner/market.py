@@ -48,7 +48,7 @@ class Quote:
 
 def market_key(groups: Sequence[Group]) -> list[object]:
     """All that a `Market` depends on."""
-    return [(g.machine, g.price_per_hour, g.retiring, g.max > 0) for g in groups]
+    return [(g.name, g.machine, g.price_per_hour, g.retiring, g.max > 0) for g in groups]
 
 
 class Market:
@@ -62,6 +62,11 @@ class Market:
         self._resources = list(dict.fromkeys((*STANDARD_RESOURCES, *custom)))
         self._steps = [_STEPS.get(name, 1) for name in self._resources]
         self.sizes = [self.room(machine) for machine in self.machines]
+        self.warnings = [
+            f"The `machine` of {group.name} has no Cpus, so no job fits it."
+            for group, size in zip(groups, self.sizes, strict=True)
+            if size[CPUS] < 1
+        ]
         self._inverses = [[1 / amount if amount else 0 for amount in size] for size in self.sizes]
         self.costs = [
             max(group.price_per_hour, _LEAST_PRICE)

@@ -46,5 +46,5 @@ def _plan(snapshot: Snapshot, matcher: Matcher, market: Market) -> Plan:
             for group, nodes, load in growth.placed
         ],
         expected=growth.expected,
-        warnings=seating.warnings,
+        warnings=[*market.warnings, *seating.warnings],
     )

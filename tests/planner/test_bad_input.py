@@ -81,6 +81,7 @@ def test_an_unreadable_machine_is_refused_by_its_group():
 def test_a_machine_with_no_cores_takes_no_job(cpus):
     made = Planner().plan(snapshot([job()], [group(machine=machine(cpus))]))
     assert reasons(made) == {"no-match": 1}
+    assert "small has no Cpus" in made.warnings[0]
 
 
 GOOD = json.loads(snapshot([job()], nodes=[node("n")]).to_json())

@@ -130,6 +130,12 @@ def test_queued_jobs_are_grouped_by_all_that_matching_reads():
         assert word in each.waiting[0].detail
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r", "\r\r\n", " \n"])
+def test_line_ends_do_not_matter(line_end):
+    text = queued(0) + queued(1, Need=9999)
+    assert ask_about_queue(text.replace("\r\n", line_end)) == ask_about_queue(text)
+
+
 def test_a_job_like_those_that_stalled_is_told_so():
     needs = '(TARGET.OpSys == "WINDOWS") && (TARGET.Memory >= RequestMemory)'
     shape = {"Need": 512, "RequestDisk": 1, "JobUniverse": 5, "JobStatus": 1, "Owner": '"user"'}

@@ -35,7 +35,10 @@ def memories(text):
             "request_memory = $(m)\nqueue a,m from (\n x 1\n y 2\n)\nqueue m in 3",
             [(1, 1), (1, 2), (1, 3)],
         ),
-        ("request_memory = $(m)\nqueue a, m from ( x 1\n y 2\n)", [(1, 1), (1, 2)]),
+        (
+            "request_memory = $(m)\nqueue a, m from ( x 1\n y 2\n)\nm = 3\nqueue",
+            [(1, 1), (1, 2), (1, 3)],
+        ),
         ("if defined big\nqueue 9\nelse\nqueue 2\nendif", [(2, 128)]),
         ("# queue 9\nqueue_name = x\nqueue", [(1, 128)]),
         ("arguments = a \\\n  queue 9\nqueue", [(1, 128)]),
@@ -67,6 +70,7 @@ def test_one_item_stands_for_those_that_only_the_submit_machine_can_list(items):
         ("requirements = (A\nqueue", "`requirements = .A` is not a valid expression"),
         ("universe = standard\nqueue", "name one of vanilla"),
         ("queue five", "line 1: HTCondor cannot read `queue five`"),
+        ("queue\N{NO-BREAK SPACE}2", "check the line `queue.2`"),
         ("queue 0", "queues 0 jobs"),
         ("queue 99999999999", "queue 1 to 100,000,000"),
         ("queue in " + "x " * 5001, "at most 5,000 items"),
@@ -133,18 +137,8 @@ def dry_run(folder, text):
     (folder / "submit.conf").write_text("NETWORK_HOSTNAME = submit.example.org\n")
     command = [
         *("bwrap", "--ro-bind", ensure_image(), "/", "--bind", folder, "/tmp", "--chdir", "/tmp"),
-        *[
-            "--proc",
-            "/proc",
-            "--dev",
-            "/dev",
-            "--unshare-all",
-            "--uid",
-            "1",
-            "--gid",
-            "1",
-            "--clearenv",
-        ],
+        *("--proc", "/proc", "--dev", "/dev", "--unshare-all", "--uid", "1", "--gid", "1"),
+        "--clearenv",
         *["--die-with-parent", "--setenv", "CONDOR_CONFIG", "/tmp/submit.conf"],
         *["/usr/bin/condor_submit", "-dry-run", "job.ads", "job.sub"],
     ]
