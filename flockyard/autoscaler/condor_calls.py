@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +55,7 @@ class Calls:
         wanted = {name.lower() for name in attributes}
         totals = [f"TotalSlot{name}" for name in attributes]
         whole = self._query("PartitionableSlot", [*_BOOKS, *_ALWAYS, *attributes, *totals])
-        cut = self._dynamic_slots(whole, as_of)
+        cut = self._dynamic_slots(whole)
         leave_out = [name for name in _BOOKS if name.lower() not in wanted]
         whole.sort(key=self._heard_at)  # A restarted worker may have left an old ad behind.
         found = [self._slot(ad, cut[_text(ad, "FlockyardNode")], as_of, leave_out) for ad in whole]
@@ -119,25 +119,26 @@ class Calls:
             pause=amount(ad, "Pause"),
         )
 
-    def _dynamic_slots(self, whole: list[ClassAd], as_of: float) -> dict[str, list[ClassAd]]:
+    def _dynamic_slots(self, whole: list[ClassAd]) -> dict[str, list[ClassAd]]:
         kinds = {name for ad in whole for name in _text(ad, "MachineResources").split()}
-        young = f"MyCurrentTime - EnteredCurrentState <= LastHeardFrom - {as_of + self._ahead}"
         projection = ["FlockyardNode", "ConcurrencyLimits", "EnteredCurrentState", "LastHeardFrom"]
         projection += ["MyCurrentTime", *kinds, *(f"Available{name}" for name in kinds)]
         by_node = defaultdict(list)
-        for ad in self._query(
-            f"DynamicSlot && (isString(ConcurrencyLimits) || {young})", projection
-        ):
+        for ad in self._query("DynamicSlot", projection):
             by_node[_text(ad, "FlockyardNode")].append(ad)
         return by_node
 
     def _slot(self, ad: ClassAd, cut: list[ClassAd], as_of: float, leave_out: list[str]) -> Slot:
-        young = [each for each in cut if self._when(each, "EnteredCurrentState") >= as_of]
-        used: Counter[str] = Counter()
+        older: list[ClassAd] = []
+        newer: list[ClassAd] = []
         for each in cut:
-            if self._when(each, "EnteredCurrentState") < as_of:
-                for name, weight in _LIMIT.findall(_text(each, "ConcurrencyLimits").lower()):
-                    used[name] += float(weight or 1)  # type: ignore[assignment]
+            (older if self._when(each, "EnteredCurrentState") < as_of else newer).append(each)
+        if self._when(ad, "NumDynamicSlotsTime") >= as_of:
+            machine_ads.rewind(ad, older, newer)
+        used: defaultdict[str, float] = defaultdict(float)
+        for each in older:
+            for name, weight in _LIMIT.findall(_text(each, "ConcurrencyLimits").lower()):
+                used[name] += float(weight or 1)
         closed = value_of(ad, "Draining") is True or _text(ad, "State") == "Drained"
         return Slot(
             node=_text(ad, "FlockyardNode"),
@@ -152,7 +153,7 @@ class Calls:
             closed=closed,
             closed_by_us=closed and _text(ad, "DrainReason") == DRAIN_REASON,
             limits_used=dict(used),
-            ad=machine_ads.for_matching(ad, young, leave_out),
+            ad=machine_ads.for_matching(ad, leave_out),
         )
 
     def _heard_at(self, ad: ClassAd) -> float:

@@ -42,15 +42,21 @@ def prediction(text: str) -> Prediction:
     return Prediction(repr(ad), frozenset(ad), frozenset(filter(_NAME.fullmatch, wanted)))
 
 
-def for_matching(slot: ClassAd, just_matched: Iterable[ClassAd], leave_out: Iterable[str]) -> str:
-    """The slot as it was before those dynamic slots were cut from it."""
-    for dynamic in just_matched:
-        for resource in _resources(slot):
-            free = amount(slot, resource) + amount(dynamic, resource)
-            slot[resource] = int(min(free, amount(slot, f"TotalSlot{resource}")))
+def rewind(slot: ClassAd, older: list[ClassAd], newer: list[ClassAd]) -> None:
+    """Gives the slot back all that the older dynamic slots do not hold.
+
+    Adding up the newer ones would not do: a short job's ad may have gone, or be yet to come.
+    """
+    for resource in _resources(slot):
+        left = amount(slot, f"TotalSlot{resource}") - sum(amount(ad, resource) for ad in older)
+        slot[resource] = int(max(left, amount(slot, resource)))
+        for dynamic in newer:
             for name in _devices(dynamic, resource):
                 slot[name] = dynamic.lookup(name)
-            _list_devices(slot, resource)
+        _list_devices(slot, resource)
+
+
+def for_matching(slot: ClassAd, leave_out: Iterable[str]) -> str:
     for name in set(leave_out).intersection(slot):
         del slot[name]
     _open(slot)

@@ -110,13 +110,28 @@ def test_a_forged_digest_keeps_its_senders_identity_and_hides_no_other(pool, con
     assert {each.identity for each in condor.bulletin().published} == {"home-office@test.flockyard"}
 
 
+def advertise(pool, name, node, *lines):
+    head = ('MyType = "Machine"', 'MyAddress = "<127.0.0.1:1>"', f'Name = "{name}"')
+    ad = "\n".join([*head, f'FlockyardNode = "{node}"', *lines, ""])
+    pool.run("condor_advertise", "UPDATE_STARTD_AD", "-", text=ad, **using("worker"))
+    eventually(lambda: name in pool.run("condor_status", "-af", "Name").split())
+
+
 def test_a_workers_ad_that_is_not_utf_8_hides_no_other_worker(pool, condor):
-    for node, more in (("i-1", 'OpSys = "caf\udce9"\nState = "\udce9"'), ("i-2", "")):
-        ad = f'MyType = "Machine"\nName = "{node}"\nMyAddress = "<127.0.0.1:1>"\n'
-        ad += f'PartitionableSlot = true\nFlockyardNode = "{node}"\n{more}\n'
-        pool.run("condor_advertise", "UPDATE_STARTD_AD", "-", text=ad, **using("worker"))
-    eventually(lambda: len(pool.run("condor_status", "-af", "Name").split()) == 2)
-    assert "i-2" in condor.slots(["opsys"], 0)
+    advertise(pool, "a", "i-1", "PartitionableSlot = true", 'OpSys = "\udce9"', 'State = "\udce9"')
+    advertise(pool, "b", "i-2", "PartitionableSlot = true")
+    assert set(condor.slots(["opsys"], 0)) == {"i-1", "i-2"}
+
+
+def test_the_room_of_a_short_job_shows_although_its_slots_ad_is_gone(pool, condor):
+    now = int(time.time())
+    clock = f"MyCurrentTime = {now}"
+    whole = "PartitionableSlot = true", 'MachineResources = "Cpus"', "TotalSlotCpus = 4", "Cpus = 0"
+    advertise(pool, "a", "i-1", *whole, clock, f"NumDynamicSlotsTime = {now}")
+    long_job = "DynamicSlot = true", "Cpus = 1", f"EnteredCurrentState = {now - 900}"
+    advertise(pool, "b", "i-1", *long_job, clock)
+    free = [parse(condor.slots(["cpus"], now + ago)["i-1"].ad)["Cpus"] for ago in (-60, 600)]
+    assert free == [3, 0]
 
 
 def test_a_restart_of_the_collector_shows(pool, condor):
