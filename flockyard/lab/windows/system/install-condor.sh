@@ -18,4 +18,4 @@ touch condor_config.local
 printf '%s\n' '{"RELEASE_DIR": "C:\\Condor\\", "CONDOR_CONFIG": "C:\\Condor\\condor_config"}' \
     >/c/Windows/System32/config/SOFTWARE.Condor.json
 echo 'include command : /opt/windows/condor-config.sh' >/etc/condor/config.d/99-windows.conf
-systemctl --quiet enable --now --no-block condor
+systemctl --quiet --no-reload enable --now --no-block condor

@@ -9,8 +9,9 @@ shift
 XDG_CACHE_HOME=/tmp/powershell-$(id -u)
 export XDG_CACHE_HOME XDG_CONFIG_HOME="$XDG_CACHE_HOME" XDG_DATA_HOME="$XDG_CACHE_HOME"
 export POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off NO_COLOR=1
-export DOTNET_EnableDiagnostics=0 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
+export DOTNET_EnableDiagnostics=0 DOTNET_TieredPGO=0 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
 export DOTNET_SYSTEM_GLOBALIZATION_PREDEFINED_CULTURES_ONLY=0
 export SystemDrive=C: SystemRoot='C:\Windows' ProgramData='C:\ProgramData' TEMP='C:\Windows\Temp'
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/c/Condor/bin
-exec /opt/powershell/powershell/pwsh -NoProfile -NonInteractive -File /opt/windows/host.ps1 "$@"
+exec /opt/powershell/powershell/pwsh -SettingsFile /opt/windows/powershell.json -NoProfile \
+    -NonInteractive -File /opt/windows/host.ps1 "$@"

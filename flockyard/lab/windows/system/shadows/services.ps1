@@ -9,13 +9,15 @@ function Get-Service {
 }
 
 function Invoke-Systemctl {
-    systemctl --quiet @args
+    systemctl --quiet --no-reload @args
     if ($LASTEXITCODE) { throw "systemctl $args failed." }
 }
 
 function Start-Service {
     [CmdletBinding()] param([string] $Name)
     Write-Call Start-Service $PSBoundParameters
+    $type = Get-Content "/c/Windows/System32/config/$Name.start" -ErrorAction Ignore
+    if ($type -eq 'Disabled') { throw "The service $Name is disabled." }
     Invoke-Systemctl start $Name
 }
 
@@ -35,7 +37,6 @@ function Set-Service {
     [CmdletBinding()]
     param([string] $Name, [ValidateSet('Automatic', 'Manual', 'Disabled')] [string] $StartupType)
     Write-Call Set-Service $PSBoundParameters
-    Invoke-Systemctl unmask $Name
+    [IO.File]::WriteAllText("/c/Windows/System32/config/$Name.start", $StartupType)
     Invoke-Systemctl $(if ($StartupType -eq 'Automatic') { 'enable' } else { 'disable' }) $Name
-    if ($StartupType -eq 'Disabled') { Invoke-Systemctl mask $Name }
 }

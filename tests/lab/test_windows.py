@@ -1,0 +1,92 @@
+"""Windows workers: their real user data under PowerShell 7, and real HTCondor daemons."""
+
+import pytest
+
+from flockyard.lab.aws.world import WINDOWS_IMAGE
+from tests.lab.harness import wait_for
+
+WINDOWS = {
+    "os": "windows",
+    "instance_types": ["c7i.large", "r7i.large"],
+    "image": {"name": WINDOWS_IMAGE},
+    "idle": "10s",
+    "boot": "180s",
+    "setup": ["driver.ps1", "solver.ps1"],
+    "downloads": {"solver.txt": "s3://installers/it's (v1) é.txt"},
+    "secrets": {"licence": "acme/licence"},
+}
+ON_WINDOWS = 'OpSys == "WINDOWS"'
+# What a job can get at, and how it fares.
+PRYING = """
+cat /c/solver
+cat /c/Condor/tokens.d/flockyard /c/Condor/tokens.sk/drain 2>&1 | grep -c 'Permission denied'
+curl -s -m 5 -o /dev/null -X PUT http://169.254.169.254/latest/api/token; echo "curl $?"
+"""
+KEPT_OUT = ["solver licensed", "2", "curl 7"]
+
+
+@pytest.fixture(scope="module")
+def lab(new_lab):
+    settings = {"limits": {"windows": {"max": 1}}, "intervals": {"update": "6s", "dead_man": "30s"}}
+    lab = new_lab(release={"workers": {"windows": WINDOWS}}, settings=settings)
+    (lab.environment / "driver.ps1").write_text("exit 3010")
+    (lab.environment / "solver.ps1").write_text(
+        r'Set-Content C:\solver "$(cat solver.txt licence)"'
+    )
+    lab.up()
+    lab.aws("s3").create_bucket(Bucket="installers")
+    lab.aws("s3").put_object(Bucket="installers", Key="it's (v1) é.txt", Body=b"solver\n")
+    lab.aws("secretsmanager").create_secret(Name="acme/licence", SecretString="licensed")
+    return lab
+
+
+@pytest.fixture(scope="module")
+def mixed_queue(lab):
+    """A Windows job and a Linux job, which needs more memory, once both have run."""
+    jobs = lab.submit(PRYING, requirements=ON_WINDOWS), lab.submit(request_memory=8000)
+    for job in jobs:
+        job.result()
+    return jobs
+
+
+def test_a_queue_of_windows_and_linux_jobs_grows_the_right_groups_only(lab, mixed_queue):
+    groups = ["windows-c7i.large-on-demand", "linux-r7i.large-on-demand"]
+    assert [job.machine().group for job in mixed_queue] == groups
+    assert {m.group for m in lab.client.describe().machines if m.role == "worker"} == set(groups)
+
+
+def test_a_job_finds_the_software_but_neither_token_nor_metadata(mixed_queue):
+    assert mixed_queue[0].result().splitlines() == KEPT_OUT
+
+
+def test_an_idle_worker_is_drained_and_terminated_and_its_log_is_kept(lab, mixed_queue):
+    name = mixed_queue[0].machine().name
+    saved = lab.client.folder.logs / name / "StartLog"
+    lab.wait_until_empty()
+    wait_for(lambda: saved.exists() and "Initiating graceful draining" in saved.read_text(), 10)
+    assert "restarting, as 01-driver.ps1 asks" in lab.flockyard("logs", "lab", name).stdout
+
+
+def test_a_restarted_worker_takes_jobs_again_and_still_keeps_them_out(lab):
+    before = lab.submit(lasting=True, requirements=ON_WINDOWS)
+    name = before.wait_until_running()
+    after = lab.submit(PRYING, requirements=ON_WINDOWS, request_cpus=2)
+    lab.fault("reboot", name)
+    before.remove()
+    assert after.result().splitlines() == KEPT_OUT
+    assert after.machine().name == name
+
+
+def test_without_the_autoscaler_a_worker_finishes_its_job_and_powers_off(lab):
+    job = lab.submit("echo done", lasting=True, requirements=ON_WINDOWS)
+    name = job.wait_until_running()
+
+    def hears(answer):
+        script = r"powershell.exe -File 'C:\ProgramData\Flockyard\supervised.ps1' 30"
+        return lab.sh(name, script, root=True) == f"FlockyardSupervised = {answer}"
+
+    wait_for(lambda: "autoscaler@" in lab.sh(name, "cat /c/ProgramData/Flockyard/heartbeat"))
+    lab.fault("partition", "autoscaler")
+    wait_for(lambda: hears("false"))
+    assert job.finish() == "done"
+    wait_for(lambda: name not in [machine.name for machine in lab.workers()], 60)
