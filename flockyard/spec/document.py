@@ -48,7 +48,7 @@ def read_document(path: Path) -> Document:
         _check_shape(document, content)
         root = YAML(typ="safe", pure=True).compose(content)
     except MarkedYAMLError as error:
-        raise _syntax_error(document, error) from None
+        raise _syntax_error(document, error, content) from None
     except YAMLError as error:
         reason = str(error).splitlines()[0]
         raise UserError(f"{path}: not plain text ({reason}): save it as UTF-8") from None
@@ -60,12 +60,14 @@ def _comparable(location: Location) -> Location:
     return tuple(part if isinstance(part, int) else canonical(part) for part in location)
 
 
-def _syntax_error(document: Document, error: MarkedYAMLError) -> UserError:
+def _syntax_error(document: Document, error: MarkedYAMLError, content: bytes) -> UserError:
     remedy = "check the indentation and quotes here and on the line before"
     if "'\\t'" in str(error.problem):
         remedy = "use spaces, not tabs"
     elif "escape" in str(error.problem):
         remedy = "put text with backslashes in single quotes"
+    elif "\N{NO-BREAK SPACE}".encode() in content:
+        remedy = "the file has no-break spaces, as text pasted from a page does: type plain ones"
     return document.refuse(error.problem_mark.line, f"not YAML ({error.problem}): {remedy}")
 
 

@@ -63,7 +63,7 @@ def test_an_attribute_is_text_if_it_has_quotes(folder):
         "    attributes: {A: true, B: 'true', C: 7, D: '7', E: 007, F: 2.5, G: no}\n"
     )
     attributes = load_environment(folder).release.workers["linux"].attributes
-    assert list(map(repr, attributes.values())) == "True 'true' 7 '7' '007' 2.5 'no'".split()
+    assert " ".join(map(repr, attributes.values())) == "True 'true' 7 '7' '007' 2.5 'no'"
 
 
 def test_a_name_is_found_from_below_the_project_and_a_path_from_anywhere(folder, monkeypatch):
