@@ -1,8 +1,8 @@
 """One pass: observe, plan, act."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from flockyard.autoscaler import controls, stalls, state
@@ -11,7 +11,7 @@ from flockyard.autoscaler.condor import Condor, CondorError
 from flockyard.autoscaler.context import Context
 from flockyard.autoscaler.observe import Observation, Observer, job_attributes
 from flockyard.autoscaler.orders import decide
-from flockyard.autoscaler.store import Conflict, Store
+from flockyard.autoscaler.store import Conflict, Store, StoreError
 from flockyard.autoscaler.usage import Ledger
 from flockyard.backends.interface import Backend
 from flockyard.planner.plan import Plan
@@ -61,12 +61,13 @@ class Autoscaler:
 
         if orders:
             Actor(context, seen.sight.slots, self.backend, self.condor, self.clock).act(orders)
-            with suppress(Conflict):
+            with _tolerated(context), suppress(Conflict):
                 state.save(self.store, context.state, tag)
         if seen.sight.readable:
             self._heartbeat(context)
-        self._ledger.record(seen.running, context.now, context.timing.intervals.dead_man)
-        self._forget_retired(context)
+        with _tolerated(context):
+            self._ledger.record(seen.running, context.now, context.timing.intervals.dead_man)
+            self._forget_retired(context)
         return Outcome(context, seen, plan)
 
     def look(self, manifest: Manifest) -> Outcome:
@@ -93,3 +94,12 @@ class Autoscaler:
         if gone := set(context.controls.retiring) - context.groups.keys():
             with suppress(UserError):
                 controls.change(self.store, lambda word: controls.without(word, gone))
+
+
+@contextmanager
+def _tolerated(context: Context) -> Iterator[None]:
+    """Once a pass has acted, it must reach the log. A later pass writes what this one could not."""
+    try:
+        yield
+    except StoreError as error:
+        context.problems.append(str(error))

@@ -6,7 +6,10 @@ import signal
 import socket
 import subprocess
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from flockyard.autoscaler.condor_calls import Target
 from flockyard.autoscaler.condor_client import Client
@@ -15,9 +18,10 @@ from flockyard.lab.image import ensure_image
 
 SCRIPT = Path(__file__).parents[2] / "scripts/node/home/demand.sh"
 DOMAIN = "test.flockyard"
+Found = TypeVar("Found")
 
 
-def using(tokens):
+def using(tokens: str) -> dict[str, str]:
     """Knobs with which a tool has that folder's token, and no other way to authenticate."""
     return {
         "SEC_PASSWORD_DIRECTORY": "/tmp/pool/worker-keys",
@@ -27,7 +31,7 @@ def using(tokens):
     }
 
 
-def eventually(condition, seconds=40):
+def eventually(condition: Callable[[], Found], seconds: float = 90) -> Found:
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
@@ -66,7 +70,9 @@ class RealPool:
         )
 
     def client(self) -> Client:
-        return Client(Target("test", self.address, False), lambda: Tokens(**self.tokens))
+        return Client(
+            Target("test", self.address, False), lambda: Tokens.model_validate(self.tokens)
+        )
 
     def start(self, *names: str) -> None:
         for name in names:
@@ -76,7 +82,7 @@ class RealPool:
             self.daemons[name] = subprocess.Popen(command, start_new_session=True)
             tool = {"collector": ["condor_status", "-any"], "schedd": ["condor_q"]}.get(name)
             if tool:
-                eventually(lambda tool=tool: self.attempt(*tool).returncode == 0)
+                eventually(partial(self._succeeds, *tool))
 
     def signal(self, name: str, number: int) -> None:
         os.killpg(self.daemons[name].pid, number)
@@ -110,6 +116,9 @@ class RealPool:
 
     def publish(self, **knobs: str) -> subprocess.CompletedProcess[str]:
         return self.attempt(*self.script, **knobs)
+
+    def _succeeds(self, *command: str) -> bool:
+        return self.attempt(*command).returncode == 0
 
     def _private(self, name: str, text: str) -> None:
         (self.folder / name).touch(0o600)

@@ -4,12 +4,14 @@ import json
 import os
 import signal
 import time
+import traceback
 from types import SimpleNamespace
 
 import pytest
 from botocore.exceptions import ClientError
 
-from flockyard.autoscaler import commands, deployment, handler, loop, service
+from flockyard.autoscaler import commands, deployment, handler, loop, service, tokens
+from flockyard.autoscaler.condor import CondorError
 from flockyard.autoscaler.permissions import policy_document
 from flockyard.backends.ec2 import Ec2
 from flockyard.backends.interface import BackendError
@@ -147,6 +149,15 @@ def test_the_lambda_makes_one_pass_a_minute_until_there_is_something_to_watch(si
     site.world.submit()
     site.world.wait(10)
     assert site.loop(60) == 6
+
+
+def test_tokens_that_cannot_be_read_are_named_and_never_quoted(account):
+    secrets = account.client("secretsmanager")
+    secrets.create_secret(Name=names.secret("odd", "autoscaler"), SecretString='{"token": "hush"}')
+    for pool in ("odd", "absent"):
+        with pytest.raises(CondorError, match=f"flockyard/{pool}/autoscaler holds no") as raised:
+            tokens.fetch(secrets, pool)
+        assert "hush" not in "".join(traceback.format_exception(raised.value))
 
 
 def test_a_pass_that_fails_is_logged_and_the_next_one_runs(site, capsys):

@@ -60,3 +60,11 @@ def test_a_look_changes_nothing(world):
     world.wire.calls.clear()
     assert world.autoscaler().look(world.manifest).plan.launch
     assert set(world.wire.calls) <= {"read", "entries", "list", "bulletin", "slots"}
+
+
+def test_a_pass_that_has_acted_tells_of_it_even_if_it_can_write_no_more(world):
+    world.submit()
+    world.wire.before["resize"] = lambda: world.wire.failing.add("write")
+    world.until(world.launched)
+    assert world.noted("launch")
+    assert world.outcome.context.problems == ["write"]

@@ -1,0 +1,33 @@
+from flockyard.autoscaler import machine_ads
+from flockyard.planner.ads import parse
+
+GPUS = 'MachineResources = "Cpus GPUs"; TotalSlotCpus = 4; TotalSlotGPUs = 2'
+
+
+def test_schedds_are_asked_for_what_start_refers_to_but_not_for_the_time_of_submission():
+    ad = """[ Memory = 1; FlockyardWaited = time() - TARGET.QDate >= 60;
+        Start = FlockyardWaited && Owner == "ann" && TARGET.Project =!= "x" && Memory > 0 ]"""
+    assert machine_ads.prediction(ad).job_attributes == {"Owner", "Project"}
+
+
+def test_a_gpu_that_a_job_took_after_the_digest_shows_as_free():
+    slot = parse(f"[ {GPUS}; Cpus = 2; GPUs = 0; AvailableGPUs = {{}} ]")
+    older = parse("[ Cpus = 1; GPUs = 1; GPUs_A = [ Capability = 7 ] ]")
+    newer = parse("[ Cpus = 1; GPUs = 1; GPUs_B = [ Capability = 9 ] ]")
+    machine_ads.rewind(slot, [older], [newer])
+    slot["Found"] = parse("[ A = AvailableGPUs[0].Capability ]").lookup("A")
+    assert (slot["Cpus"], slot["GPUs"], slot.eval("Found")) == (3, 1, 9)
+
+
+def test_a_learned_ad_has_the_real_machines_size_and_abilities_and_our_own_policy():
+    real = parse(
+        f'[ {GPUS}; Cpus = 0; GPUs = 0; HasSingularity = true; Start = false; Name = "a" ]'
+    )
+    learned = parse(machine_ads.emptied(real, "[ Cpus = 8; Start = true ]"))
+    assert [learned[name] for name in ("Cpus", "GPUs", "HasSingularity", "Start")] == [
+        4,
+        2,
+        True,
+        True,
+    ]
+    assert "Name" not in learned
