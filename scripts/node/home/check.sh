@@ -25,7 +25,7 @@ check_installed() { [ -e "$folder/kit.env" ] || fail not-installed; }
 check_network() {
     # With a broker of its own, this machine was never dialled directly.
     ! holds FLOCKYARD_HAD_BROKER true || return 0
-    found=$(strangers 2>&1)
+    found=$(strangers 2>&1) || fail command "$found" || return
     [ -z "$found" ] || fail network "$found"
 }
 

@@ -44,7 +44,10 @@ name_the_network() {
     install -m 644 "$scratch/network" "$network"
 }
 
-is_one_network() { found=$(strangers) && [ -z "$found" ]; }
+is_one_network() {
+    found=$(strangers 2>&1) || refuse command "$found"
+    [ -z "$found" ]
+}
 
 hook_in() {
     printf '%s\n' "# Written by Flockyard's join kit." "${FLOCKYARD_PREFIX}_FOLDER = $folder" "$1" \
@@ -98,7 +101,7 @@ if ! takes_part; then
 fi
 
 if [ "$FLOCKYARD_LAYOUT" = outbound ] && [ -z "$(knob CCB_ADDRESS)" ]; then
-    within "$patience" is_one_network || postpone network "$(strangers)"
+    within "$patience" is_one_network || postpone network "$found"
 fi
 configure
 install_token

@@ -1,0 +1,48 @@
+"""demand.ps1 beside demand.sh, read back as the autoscaler reads them."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+from flockyard.autoscaler import digest
+from tests.autoscaler.real_pool import DOMAIN, eventually
+from tests.kit.home import KITS
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+JOBS = [
+    'request_memory = 100\n+Project = "Größe \\"x\\" $(DOLLAR)(y) `z` \\\\ 日本"\nqueue 3',
+    'request_memory = 200\nenvironment = "KEY=hunter2"\nmax_idle = 2\nqueue 50',
+    "request_memory = 300\nhold = true\nqueue",
+    f'+Big = "{"x" * 100_000}"\nrequirements = size(Big) > 0\nqueue',
+]
+
+
+def test_the_autoscaler_reads_the_same_demand_from_both_scripts(new_home, cloud):
+    home = new_home().start()
+    home.unpack(cloud.address, None)
+    shutil.copytree(cloud.folder / "home", home.root / "tokens")
+    for job in JOBS:
+        home.run("condor_submit", "-", text=f"executable = /bin/true\n{job}")
+    eventually(lambda: len(home.run("condor_q", "-af", "ProcId").split()) == 7)
+    with closing(cloud.client()) as condor:
+        condor.heartbeat(["Project", "Environment", "$(touch hit)", 'a"b', "-name"])
+        eventually(lambda: cloud.run("condor_status", "-master", "-af", "Heartbeat"))
+        for kind in KITS:
+            (home.etc / "condor_config.local").write_text(
+                f"SCHEDD_NAME = {kind}\nSCHEDD_HOST =\n" if kind == "ps1" else ""
+            )
+            home.must(kind, "demand", cloud.address, DOMAIN, "/tokens")
+        ads = eventually(lambda: len(found := condor.bulletin().published) == 2 and found)
+
+    windows, linux = sorted(ads, key=lambda ad: ad.schedd)
+    assert (linux.schedd, windows.schedd) == ("submit.example.org", "ps1@submit.example.org")
+    assert windows.asked == linux.asked == "Environment,Project"
+    assert (windows.identity, windows.version) == (linux.identity, linux.version)
+    assert abs(windows.time - linux.time) < 120
+    found = digest.read(windows.digest)
+    assert found == digest.read(linux.digest)
+    assert (sorted(found.jobs.values()), found.skipped, found.cut) == ([3, 50], 1, None)
+    assert not any("hunter2" in shape for shape, _ in found.jobs)
+    assert not list(home.root.rglob("hit"))
