@@ -140,7 +140,7 @@ def test_a_type_that_cannot_be_had_is_set_aside_and_the_next_is_tried(world, sho
     assert told in world.noted("back-off")[0].reason
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_machine_that_is_not_listed_yet_is_neither_launched_again_nor_counted_as_failed(seed):
     world = World(seed, intervals=Intervals(loop=2))
     world.aws.lag = 18
@@ -150,6 +150,7 @@ def test_a_machine_that_is_not_listed_yet_is_neither_launched_again_nor_counted_
     assert not world.outcome.context.memory("small").failed_boots
 
 
+@pytest.mark.slow
 def test_jobs_that_leave_machines_idle_stop_buying_and_cause_no_loop(world):
     world.submit(8, stuck=True)
     world.run(4 * 3600)

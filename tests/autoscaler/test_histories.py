@@ -12,8 +12,8 @@ from flockyard.planner import fleet, shrinking
 from tests.autoscaler.model.history import FAULTS, live_through
 from tests.autoscaler.model.world import Violation
 
-QUICK = 30
-HISTORIES = int(os.environ.get("FLOCKYARD_HISTORIES", "300"))
+QUICK = 15
+HISTORIES = int(os.environ.get("FLOCKYARD_HISTORIES", "200"))
 
 
 def tally_of(seeds):

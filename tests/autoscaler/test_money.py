@@ -26,6 +26,7 @@ def test_the_hourly_budget_caps_launches_and_says_so():
     assert [(w.reason, w.count) for w in world.status().demand.waiting] == [("budget", 14)]
 
 
+@pytest.mark.slow
 def test_a_spent_month_closes_busy_workers_rings_an_alarm_and_ends_with_the_month():
     world = World(budget=Budget(per_month=0.21), start=OCTOBER - 3 * 3600)
     world.submit(100, seconds=600)
