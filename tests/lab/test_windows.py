@@ -9,7 +9,7 @@ WINDOWS = {
     "os": "windows",
     "instance_types": ["c7i.large", "r7i.large"],
     "image": {"name": WINDOWS_IMAGE},
-    "idle": "10s",
+    "idle": "5m",  # One machine serves every test. The trial's tests see one drained.
     "boot": "180s",
     "setup": ["driver.ps1", "solver.ps1"],
     "downloads": {"solver.txt": "s3://installers/it's (v1) é.txt"},
@@ -59,12 +59,10 @@ def test_a_job_finds_the_software_but_neither_token_nor_metadata(mixed_queue):
     assert mixed_queue[0].result().splitlines() == KEPT_OUT
 
 
-def test_an_idle_worker_is_drained_and_terminated_and_its_log_is_kept(lab, mixed_queue):
-    name = mixed_queue[0].machine().name
-    saved = lab.client.folder.logs / name / "StartLog"
-    lab.wait_until_empty()
-    wait_for(lambda: saved.exists() and "Initiating graceful draining" in saved.read_text(), 10)
-    assert "restarting, as 01-driver.ps1 asks" in lab.flockyard("logs", "lab", name).stdout
+def test_the_boots_log_reaches_the_administrator(lab, mixed_queue):
+    command = "logs", "lab", mixed_queue[0].machine().name
+    line = "restarting, as 01-driver.ps1 asks"
+    wait_for(lambda: line in lab.flockyard(*command, check=False).stdout, 60)
 
 
 def test_a_restarted_worker_takes_jobs_again_and_still_keeps_them_out(lab):
@@ -90,3 +88,4 @@ def test_without_the_autoscaler_a_worker_finishes_its_job_and_powers_off(lab):
     wait_for(lambda: hears("false"))
     assert job.finish() == "done"
     wait_for(lambda: name not in [machine.name for machine in lab.workers()], 60)
+    lab.fault("heal", "autoscaler")

@@ -70,7 +70,8 @@ function Install-Condor([string] $Folder) {
 if (-not (Test-Installed)) {
     Protect-Folder "$Root\installers"
     Install-Condor "$Root\installers"
-    Remove-Item -Recurse -Force "$Root\installers"
+    # A virus scanner may still hold one, which is no reason to give up.
+    Remove-Item -Recurse -Force "$Root\installers" -ErrorAction SilentlyContinue
 }
 
 Set-Service -Name condor -StartupType Disabled

@@ -15,7 +15,7 @@ foreach ($shadow in [IO.Directory]::GetFiles('/opt/windows/shadows')) { . $shado
 $HostedScript, $HostedArguments = $args
 $HostedArguments = @($HostedArguments | Where-Object { $null -ne $_ })
 try {
-    & $HostedScript @HostedArguments
+    & (Convert-Path -LiteralPath $HostedScript) @HostedArguments
     if (-not $?) { exit $LASTEXITCODE }
 } catch {
     [Console]::Error.WriteLine("$_`n$($_.ScriptStackTrace)")

@@ -3,7 +3,7 @@
 set -eu
 mkdir -p /c/Condor/bin /etc/condor/tokens.d /etc/condor/passwords.d /etc/condor/config.d
 cd /c/Condor
-for tool in advertise config_val history off on ping q reconfig restart rm status submit \
+for tool in advertise config_val history off on ping q reconfig restart rm status store_cred submit \
     token_create token_list version wait who; do
     ln -sf /opt/windows/tool.sh "bin/condor_$tool.exe"
 done

@@ -2,6 +2,10 @@
 # Stands in for powershell.exe: PowerShell 7, with Windows's own commands shadowed.
 # Usage: powershell.exe [-NoProfile ...] -File SCRIPT [ARGUMENT...]
 set -eu
+# HTCondor's own account is SYSTEM on Windows. No job's account may run this program.
+if [ "$(id -u)" -ne 0 ] && [ -x /opt/windows/as-system ]; then
+    exec /opt/windows/as-system --reuid 0 --regid 0 --clear-groups "$0" "$@"
+fi
 while [ "$1" != -File ]; do shift; done
 shift
 

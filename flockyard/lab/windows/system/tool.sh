@@ -9,4 +9,12 @@ for argument; do
     esac
     set -- "$@" "$argument"
 done
+# The administrator may submit on Windows, and stores a password first. Root does neither.
+case $tool-$(id -u) in
+condor_store_cred.exe-*) exit ;;
+condor_submit.exe-0)
+    chown daemon .
+    exec setpriv --reuid daemon --regid daemon --clear-groups "$0" "$@"
+    ;;
+esac
 PATH=/usr/bin:/usr/sbin exec "${tool%.exe}" "$@"

@@ -20,6 +20,11 @@ function icacls.exe {
     if ($args -match 'S-1-5-32-545') { chmod 755 $folder } else { /opt/windows/private.py $folder }
 }
 
+function Set-LocalUser {
+    [CmdletBinding()] param([string] $Name, [securestring] $Password)
+    Write-Call Set-LocalUser $Name
+}
+
 function Stop-Computer {
     [CmdletBinding()] param([switch] $Force)
     Write-Call Stop-Computer @{}
