@@ -12,6 +12,7 @@ from flockyard.spec.values import Os
 
 MAX_ADS = 5_000
 
+_NOT_STARTED = (None, 1, 5)  # Idle and held.
 _BANNER = re.compile(r"^-- .*", re.MULTILINE)
 _GAP = re.compile(r"\n\s*\n")
 
@@ -33,7 +34,9 @@ def read_jobs(text: str, os: Os, owner: str = "") -> Question:
     if owner:
         ads[0] = ads[0].replace("\nOwner=undefined\n", f"\nOwner={classad2.quote(owner)}\n")
     whole = (f"{ads[0]}\n{ad}" if ad.startswith("ProcId=") else ad for ad in ads)
-    return Question(jobs=[_job(ad) for ad in whole])
+    started = sum(_integer(ad, "JobStatus") not in _NOT_STARTED for ad in ads)
+    notes = [f"Jobs that run or are done, taken here as idle: {started:,}."] if started else []
+    return Question(jobs=[_job(ad) for ad in whole], notes=notes)
 
 
 def _job(ad: str) -> Job:

@@ -64,7 +64,7 @@ def explain(question: Question, snapshot: Snapshot) -> Explanation:
         for row, (shape, jobs) in enumerate(shapes.items())
     ]
     if others := sum(job.count for job in snapshot.jobs):
-        notes.append(f"This leaves out the pool's queue, where {others:,} jobs are idle.")
+        notes.append(f"These are planned alone. Idle jobs in the pool's queue: {others:,}.")
     # The plan also launches for warm minimums, which these jobs are not the cause of.
     launch = Counter[str]()
     for placement in plan.placement:

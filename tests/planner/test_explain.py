@@ -136,13 +136,19 @@ def test_line_ends_do_not_matter(line_end):
     assert ask_about_queue(text.replace("\r\n", line_end)) == ask_about_queue(text)
 
 
+def test_a_running_job_is_explained_as_if_idle_with_a_note():
+    found = ask_about_queue(queued(0, JobStatus=2))
+    assert found.launch == {"windows": 1}
+    assert "taken here as idle: 1." in found.notes[0]
+
+
 def test_a_job_like_those_that_stalled_is_told_so():
     needs = '(TARGET.OpSys == "WINDOWS") && (TARGET.Memory >= RequestMemory)'
     shape = {"Need": 512, "RequestDisk": 1, "JobUniverse": 5, "JobStatus": 1, "Owner": '"user"'}
     stalled = job(9, 1, "Need * 2", {"stalled": True}, Requirements=needs, **shape)
     found = ask_about_queue(queued(0), jobs=[stalled])
     assert found.jobs[0].waiting[0].reason == "stalled"
-    assert "9 jobs are idle" in found.notes[0]
+    assert "queue: 9." in found.notes[0]
 
 
 @pytest.mark.slow
