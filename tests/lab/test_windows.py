@@ -65,6 +65,15 @@ def test_the_boots_log_reaches_the_administrator(lab, mixed_queue):
     wait_for(lambda: line in lab.flockyard(*command, check=False).stdout, 60)
 
 
+def test_an_ended_job_holds_its_output_while_the_collector_was_lately_missed(lab):
+    job = lab.submit("echo kept", lasting=True, requirements=ON_WINDOWS)
+    name, missed = job.wait_until_running(), "/c/ProgramData/Flockyard/missed"
+    lab.sh(name, f"touch {missed} /run/{job.name}", root=True)
+    wait_for(lambda: lab.sh(name, "pgrep --older 6 -f '[a]wait-broker.ps1'", check=False), 40)
+    lab.sh(name, f"rm {missed}", root=True)
+    assert job.result() == "kept"
+
+
 def test_a_restarted_worker_takes_jobs_again_and_still_keeps_them_out(lab):
     before = lab.submit(lasting=True, requirements=ON_WINDOWS)
     name = before.wait_until_running()

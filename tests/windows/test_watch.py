@@ -13,10 +13,10 @@ ABANDONED = DEAD_MAN + 3 * UPDATE + 1
 BEAT = '"autoscaler@test.flockyard" "FlockyardAutoscaler" 7'
 
 
-def collector_says(worker, text):
+def collector_says(worker, text, code=0):
     tool = worker.path(r"C:\Condor\bin") / "condor_status.exe"
     tool.unlink()
-    tool.write_text(f"#!/bin/sh\necho 'a warning' >&2\necho '{text}'\n")
+    tool.write_text(f"#!/bin/sh\necho 'a warning' >&2\necho '{text}'\nexit {code}\n")
     tool.chmod(0o755)
 
 
@@ -81,3 +81,25 @@ def test_the_end_of_each_log_is_uploaded(running):
     assert "==> StartLog <==\nxxx" in log
     assert "xnew\n\n==> StarterLog.slot1_1 <==\na job" in log
     assert "ready" in log
+
+
+def job_ends(worker, reason, collector_is_up):
+    """The exit code of the hook that the configuration names."""
+    worker.write(rf"{ROOT}\machine.json", '{"COLLECTOR": "127.0.0.1"}')
+    listen = "s = socket.create_server(('127.0.0.1', 9618))" if collector_is_up else "pass"
+    program = f"import socket, subprocess, sys; {listen}; sys.exit(subprocess.call(sys.argv[1:]))"
+    hook = worker.knob("FLOCKYARD_HOOK_JOB_EXIT")
+    return worker.run("python3", "-c", program, hook, reason).returncode
+
+
+def test_only_an_ended_job_waits_while_the_collector_is_down(running):
+    assert job_ends(running, "exit", collector_is_up=False) == WAITS_FOR_EVER
+    assert job_ends(running, "remove", collector_is_up=False) == 0
+
+
+def test_an_ended_job_waits_until_its_home_has_had_time_to_find_a_new_collector(running):
+    collector_says(running, "", code=1)
+    watch(running)
+    assert job_ends(running, "exit", collector_is_up=True) == WAITS_FOR_EVER
+    running.age(rf"{ROOT}\missed", 45 + UPDATE + 1)
+    assert job_ends(running, "exit", collector_is_up=True) == 0

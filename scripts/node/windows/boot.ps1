@@ -30,14 +30,7 @@ if ($LASTEXITCODE -eq $RestartCode) { exit $RestartCode }
 
 & "$Root\firewall.ps1"
 foreach ($server in $Pool.WAIT_FOR) {
-    Wait-Success $server.NAME {
-        $client = New-Object Net.Sockets.TcpClient
-        try {
-            $call = $client.ConnectAsync([string] $server.HOST, [int] $server.PORT)
-            if ([Threading.Tasks.Task]::WaitAny(@($call), 5000)) { throw 'no answer' }
-            $null = $call.GetAwaiter().GetResult()
-        } finally { $client.Dispose() }
-    }
+    Wait-Success $server.NAME { Assert-Answers $server.HOST $server.PORT }
 }
 Wait-Success 'the token' { & "$Root\fetch-token.ps1" }
 

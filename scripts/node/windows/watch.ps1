@@ -10,9 +10,10 @@ function Get-Heartbeat {
     # 5.1 drops quotes from a program's arguments, so strings are compared here. Each is printed in
     # quotes, and the collector itself sets the first.
     $start = "`"autoscaler@$($Pool.DOMAIN)`" `"FlockyardAutoscaler`" "
-    & "$Condor\bin\condor_status.exe" -any -constraint 'Heartbeat =!= undefined' `
-        '-af:V' AuthenticatedIdentity MyType Heartbeat 2>$null |
-        Where-Object { $_.StartsWith($start) } | Select-Object -First 1
+    $ads = & "$Condor\bin\condor_status.exe" -any -constraint 'Heartbeat =!= undefined' `
+        '-af:V' AuthenticatedIdentity MyType Heartbeat 2>$null
+    if ($LASTEXITCODE) { Set-Content -Encoding Ascii -Path $Missed -Value $LASTEXITCODE }
+    $ads | Where-Object { "$_".StartsWith($start) } | Select-Object -First 1
 }
 
 # Not even a damaged HTCondor may keep the machine from powering off.
