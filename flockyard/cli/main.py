@@ -1,6 +1,7 @@
 """The `flockyard` command. Commands import what is slow to load only when they run."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -23,24 +24,32 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (environments.init, environments.validate, environments.render, catalog.catalog):
-    app.command(rich_help_panel="Environments")(command)
-for command in (
-    join_kit.join_kit,
-    join_kit.store_tokens,
-    doctor.doctor,
-    operating.status,
-    planning.explain,
-    planning.plan,
-    planning.snapshot,
-    operating.logs,
-    operating.pause,
-    operating.resume,
-    retire.retire,
-    operating.autoscale,
-):
-    app.command(rich_help_panel="A deployed pool")(command)
-app.command(rich_help_panel="The lab")(demo.demo)
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Environments": [
+        environments.init,
+        environments.validate,
+        environments.render,
+        catalog.catalog,
+    ],
+    "A deployed pool": [
+        join_kit.join_kit,
+        join_kit.store_tokens,
+        doctor.doctor,
+        operating.status,
+        planning.explain,
+        planning.plan,
+        planning.snapshot,
+        operating.logs,
+        operating.pause,
+        operating.resume,
+        retire.retire,
+        operating.autoscale,
+    ],
+    "The lab": [demo.demo],
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 app.add_typer(lab.app, name="lab", rich_help_panel="The lab")
 
 
