@@ -171,6 +171,9 @@ class Collector(Machines):
             allow(["secretsmanager:PutSecretValue"], [every_secret]),
             # It learns of homes from the names of their secrets. This takes no narrower resource.
             allow(["secretsmanager:ListSecrets"], ["*"]),
+            allow(
+                ["s3:GetObject", "s3:PutObject"], [Output.concat(self.bucket.arn, "/collector/*")]
+            ),
         ]
         bundle = collector_bundle(self.pool, spec)
         needs: list[pulumi.Resource] = [self.network, self.worker_secret]

@@ -11,8 +11,15 @@ from flockyard.spec.release import WorkersSpec
 FOLDER = "/opt/flockyard"
 USER_DATA_NAME = "user-data.yaml"
 EVERY_ROLE = ("boot.sh", "install.sh", "upload-log.sh", "units/flockyard-log.service")
-COLLECTOR = ("collector.sh", "tokens.py", "units/flockyard-tokens.service")
+COLLECTOR = (
+    "broker-ids.sh",
+    "collector.sh",
+    "tokens.py",
+    "units/flockyard-broker-ids.service",
+    "units/flockyard-tokens.service",
+)
 WORKER = (
+    "await-broker.sh",
     "fetch-token.sh",
     "metadata.nft",
     "setup.sh",

@@ -3,4 +3,5 @@
 set -eu
 cd /opt/flockyard
 until python3 tokens.py; do sleep 3; done
-systemctl enable --now condor.service flockyard-tokens.service
+./broker-ids.sh restore
+systemctl enable --now condor.service flockyard-tokens.service flockyard-broker-ids.service

@@ -17,7 +17,7 @@ abandoned() { [ "$(age $heard)" -gt $((FLOCKYARD_DEAD_MAN + 3 * FLOCKYARD_UPDATE
 
 [ -e $heard ] || touch $heard
 while :; do
-    beat=$(heartbeat)
+    beat=$(heartbeat) || touch /run/flockyard-missed # await-broker.sh reads this
     if [ -n "$beat" ] && [ "$beat" != "$(cat $heard)" ]; then
         echo "$beat" >$heard
     fi
