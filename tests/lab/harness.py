@@ -126,7 +126,7 @@ class Job:
     def ad(self):
         for program in ("condor_q", "condor_history -limit 1"):
             if found := self.lab.sh(self.home, f"{program} -json {self.id} 2>/dev/null || true"):
-                return json.loads(found)[0]
+                return next(iter(json.loads(found)), {})  # Between queue and history, none.
         return {}
 
     def wait_until_running(self):
