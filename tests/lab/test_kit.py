@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab.harness import TOO_BIG_FOR_HOME, wait_for
+from tests.lab.harness import wait_for
 
 MACHINES = ("home-cm", "home")
 DESKTOP = "use role : get_htcondor_submit\nuse role : execute\n"
@@ -17,7 +17,8 @@ ON_THE_OTHER_DESKTOP = {
 @pytest.fixture(scope="module")
 def office(new_lab):
     lab = new_lab()
-    lab.up()
+    # A worker must outlast the 20 s that the cloud can lose on another pool's broker.
+    lab.up(release={"workers": {"linux": {"idle": "3m"}}})
     lab.sh("home-cm", "cat >/etc/condor/config.d/03-desktop.conf", stdin=DESKTOP)
     yield lab
     lab.down()
@@ -99,22 +100,6 @@ def test_the_home_starts_and_runs_its_jobs_while_the_cloud_is_gone(lab):
         lab.fault("heal", "collector")
 
 
-def test_a_home_that_flocks_elsewhere_goes_on_doing_so_and_bursts_too(lab):
-    other = Path(__file__).with_name("other_pool.conf").read_text()
-    folders = "run/condor log/condor lock/condor spool/condor lib/condor/execute"
-    lab.sh("home-cm", "cat >/etc/other.conf", stdin=other)
-    lab.sh("home-cm", f"mkdir /var/other && cd /var/other && install -d -o condor {folders}")
-    lab.sh("home-cm", "systemd-run -u other -E CONDOR_CONFIG=/etc/other.conf condor_master -f")
-    flock = "FLOCK_TO = home-cm.office.example:9700\n"
-    lab.sh("home", "cat >/etc/condor/condor_config.local", root=True, stdin=flock)
-    join(lab)
-    bursting = lab.submit("echo cloud")
-    flocking = lab.submit("echo other", request_memory=100, requirements='Site == "elsewhere"')
-    assert flocking.result() == "other"
-    assert (bursting.result(), bursting.machine().role) == ("cloud", "worker")
-    lab.sh("home-cm", "systemctl stop other")
-
-
 def test_a_windows_and_a_linux_schedd_behind_one_address_both_burst(lab):
     windows = "powershell.exe -File"
     # Only the tools are wanted: the desktop keeps its own configuration.
@@ -133,11 +118,26 @@ def test_a_windows_and_a_linux_schedd_behind_one_address_both_burst(lab):
     assert kit(lab, "home", f"{windows} ./uninstall.ps1") == 3
     assert "WAIT cloud-busy" in lab.sh("home", "sh join-kit/uninstall.sh", True, check=False)
 
-    other = f"executable = /bin/true\nrequest_memory = {TOO_BIG_FOR_HOME}\n"
-    lab.sh(
-        "home-cm", "su - user -c condor_submit", stdin=f"{other}should_transfer_files=yes\nqueue"
-    )
+    other = "executable = /bin/true\nrequirements = FlockyardPool =!= undefined\n"
+    other += "should_transfer_files = yes\nqueue"
+    lab.sh("home-cm", "su - user -c condor_submit", stdin=other)
     ended = wait_for(lambda: lab.sh("home-cm", "condor_history -af ExitCode LastRemoteHost"))
     assert ended.startswith("0 ")
     assert ended.endswith(".ec2.internal")
     assert job.finish() == "windows"
+
+
+def test_a_home_that_flocks_elsewhere_goes_on_doing_so_and_bursts_too(lab):
+    other = Path(__file__).with_name("other_pool.conf").read_text()
+    folders = "run/condor log/condor lock/condor spool/condor lib/condor/execute"
+    lab.sh("home-cm", "cat >/etc/other.conf", stdin=other)
+    lab.sh("home-cm", f"mkdir /var/other && cd /var/other && install -d -o condor {folders}")
+    lab.sh("home-cm", "systemd-run -u other -E CONDOR_CONFIG=/etc/other.conf condor_master -f")
+    flock = "FLOCK_TO = home-cm.office.example:9700\n"
+    lab.sh("home", "cat >/etc/condor/condor_config.local", root=True, stdin=flock)
+    join(lab)
+    bursting = lab.submit("echo cloud")
+    flocking = lab.submit("echo other", request_memory=100, requirements='Site == "elsewhere"')
+    assert flocking.result() == "other"
+    assert (bursting.result(), bursting.machine().role) == ("cloud", "worker")
+    lab.sh("home-cm", "systemctl stop other")
