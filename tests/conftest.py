@@ -9,6 +9,17 @@ WITHOUT_HTCONDOR = (
 )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a lab or a module run in one process. Labs mostly wait, so they go first."""
+    for item in items:
+        group = "shared" if "shared_lab" in item.fixturenames else item.module.__name__
+        item.add_marker(pytest.mark.xdist_group(group))
+        if item.path.parent.name == "lab":
+            item.add_marker(pytest.mark.lab)
+    items.sort(key=lambda item: item.path.parent.name != "lab")
+
+
 @pytest.fixture
 def without_htcondor():
     """Runs the command line as on Windows or macOS, where the wheel cannot be installed."""

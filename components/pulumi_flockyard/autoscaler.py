@@ -131,7 +131,8 @@ class Autoscaler(Component):
         ]
         document = policy(Output.all(rights["Statement"], own_needs).apply(lambda p: p[0] + p[1]))
         role, granted = self._role("autoscaler", "lambda", document, self._boundary)
-        group = self._security_group("autoscaler", collector.network.vpc_id)
+        # Lambda needs the role to remove its interface, which holds this group until then.
+        group = self._security_group("autoscaler", collector.network.vpc_id, depends_on=[granted])
         self._admit("workers-from-autoscaler", collector.workers_security_group, group)
         if collector.security_group and collector.pool.layout == "inbound":
             self._admit("collector-from-autoscaler", collector.security_group, group)

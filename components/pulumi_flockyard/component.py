@@ -38,14 +38,16 @@ class Component(pulumi.ComponentResource):
         """The console shows the tag `Name` where a resource has no name of its own."""
         return {"Name": self._named(part), **self._tags}
 
-    def _security_group(self, part: str, vpc_id: Input[str]) -> aws.ec2.SecurityGroup:
+    def _security_group(
+        self, part: str, vpc_id: Input[str], **options: Any
+    ) -> aws.ec2.SecurityGroup:
         """A group that admits nothing yet, and lets everything out."""
         group = aws.ec2.SecurityGroup(
             self._named(part),
             description=f"Flockyard {part}",
             vpc_id=vpc_id,
             tags=self._tagged(part),
-            opts=self._child(),
+            opts=self._child(**options),
         )
         aws.vpc.SecurityGroupEgressRule(
             self._named(f"{part}-out"),

@@ -64,7 +64,7 @@ class Autoscaler:
             with _tolerated(context), suppress(Conflict):
                 state.save(self.store, context.state, tag)
         if seen.sight.readable:
-            self._heartbeat(context)
+            self._heartbeat(context, seen.snapshot)
         with _tolerated(context):
             self._ledger.record(seen.running, context.now, context.timing.intervals.dead_man)
             self._forget_retired(context)
@@ -83,10 +83,11 @@ class Autoscaler:
         word, _ = controls.load(self.store, problems)
         return Context(manifest, word, remembered, self.clock(), problems=problems), tag
 
-    def _heartbeat(self, context: Context) -> None:
+    def _heartbeat(self, context: Context, snapshot: Snapshot) -> None:
         waits = {"QDate"} if context.manifest.pool.policy.burst_after else set()
+        closed = [group.name for group in snapshot.groups if group.retiring]
         try:
-            self.condor.heartbeat(job_attributes(context) | waits)
+            self.condor.heartbeat(job_attributes(context) | waits, closed)
         except CondorError as error:
             context.problems.append(f"the heartbeat was not sent: {error}")
 

@@ -61,7 +61,8 @@ class Condor(Protocol):
     def empty_machine(self, node: str, predicted: str) -> str:
         """The predicted ad, corrected by what lasts of this node's real one."""
 
-    def heartbeat(self, job_attributes: Collection[str]) -> None: ...
+    def heartbeat(self, job_attributes: Collection[str], closed: Collection[str] = ()) -> None:
+        """Workers of `closed` groups do not hear it, and so leave even if they refuse a drain."""
 
     def drain(self, slot: Slot) -> None:
         """A worker that was seen empty refuses if it has a job by now."""

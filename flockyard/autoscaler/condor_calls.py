@@ -68,9 +68,10 @@ class Calls:
     def heard_at(self, node: str) -> float | None:
         return max(map(self._heard_at, self._query(_is(node), ["LastHeardFrom"])), default=None)
 
-    def heartbeat(self, job_attributes: Collection[str]) -> None:
+    def heartbeat(self, job_attributes: Collection[str], closed: Collection[str]) -> None:
         ad = classad2.ClassAd({"MyType": "FlockyardAutoscaler", "Name": self._domain})
         ad.update(Heartbeat=round(time.time(), 3), JobAttributes=",".join(sorted(job_attributes)))
+        ad["ClosedGroups"] = f",{','.join(closed)},"
         self._collector.advertise([ad], "UPDATE_MASTER_AD")
 
     def drain(self, slot: Slot) -> None:

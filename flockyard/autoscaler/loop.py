@@ -10,8 +10,6 @@ from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.autoscaler.deployment import Deployment
 from flockyard.spec.settings import Intervals
 
-_HOPELESS = ("no-match", "stalled")
-
 
 def run(
     deployment: Deployment,
@@ -41,9 +39,8 @@ def run(
 
 
 def _is_quiet(outcome: Outcome) -> bool:
-    """One job that can never leave home must not keep the Lambda running all month."""
+    """A job that cannot leave home must not keep the Lambda running all month."""
     snapshot, plan = outcome.seen.snapshot, outcome.plan
-    hopeless = sum(each.count for each in plan.waiting if each.reason in _HOPELESS)
-    hopeful = sum(job.count for job in snapshot.jobs) > hopeless
+    hopeful = any(each.reason == "burst-after" for each in plan.waiting)
     unknown = any(each.state == "unknown" for each in outcome.seen.demand.schedds)
     return not (snapshot.nodes or plan.launch or hopeful or unknown)

@@ -46,8 +46,8 @@ def policy_document(
 
 def _group_names(pool: str, groups: Iterable[str]) -> list[str]:
     listed = [names.auto_scaling_group(pool, group) for group in sorted(groups)]
-    # A role's policies hold 10,240 characters in all. No other pool's names begin as ours do.
-    return listed if len(listed) <= 40 else [names.auto_scaling_group(pool, "*")]
+    # A managed policy holds 6,144 characters. No other pool's names begin as ours do.
+    return listed if len(listed) <= 20 else [names.auto_scaling_group(pool, "*")]
 
 
 def _allow(actions: list[str], resources: list[str]) -> dict[str, Any]:

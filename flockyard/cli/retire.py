@@ -1,6 +1,7 @@
 """`flockyard retire`: the only safe way to remove workers' groups."""
 
 import json
+import os
 import subprocess
 import time
 from typing import TYPE_CHECKING, Annotated
@@ -55,6 +56,7 @@ def _empty(deployment: "Deployment", groups: list[str], interval: int) -> None:
 
 def _protected_groups(deployment: "Deployment", stack: str, groups: list[str]) -> list[str]:
     state = json.loads(_pulumi(deployment, stack, "stack", "export"))
+    _ask_for_passphrase(state["deployment"].get("secrets_providers", {}).get("type"))
     wanted = {names.auto_scaling_group(deployment.name, group) for group in groups}
     found = [
         resource
@@ -64,6 +66,15 @@ def _protected_groups(deployment: "Deployment", stack: str, groups: list[str]) -
     if wanted and not found:
         raise UserError(f"the stack {stack} holds none of these groups: name it with --stack")
     return [resource["urn"] for resource in found if resource.get("protect")]
+
+
+def _ask_for_passphrase(secrets_provider: str | None) -> None:
+    """Now and once, where Pulumi would ask for each group, hours later."""
+    name = "PULUMI_CONFIG_PASSPHRASE"
+    if secrets_provider == "passphrase" and not {name, f"{name}_FILE"} & os.environ.keys():
+        os.environ[name] = typer.prompt(
+            "The stack's passphrase", default="", show_default=False, hide_input=True
+        )
 
 
 def _pulumi(deployment: "Deployment", stack: str, *arguments: str) -> str:

@@ -22,6 +22,7 @@ WORKER = (
     "await-broker.sh",
     "fetch-token.sh",
     "metadata.nft",
+    "needrestart.conf",
     "setup.sh",
     "supervised.sh",
     "units/flockyard-firewall.service",

@@ -8,7 +8,7 @@ from functools import cache
 
 from flockyard.spec.catalog import Catalog
 from flockyard.spec.document import Location
-from flockyard.spec.release import DEFAULT_IMAGES, Release, WorkersSpec
+from flockyard.spec.release import DEFAULT_IMAGES, CollectorSpec, Release, WorkersSpec
 from flockyard.spec.settings import Settings
 
 MOST_GROUPS = 200  # An account has 500 in a region, unless AWS raises that.
@@ -63,7 +63,12 @@ def unknown_type(name: str) -> str | None:
 
 def _collector(release: Release, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
     kind = release.collector.instance_type
-    if kind not in catalog.instance_types and (message := unknown_type(kind)):
+    size = catalog.instance_types.get(kind)
+    if not size and kind != CollectorSpec().instance_type:
+        message = unknown_type(kind) or f"{kind} is not in catalog.yaml: {RUN_CATALOG}"
+        yield Finding("release", ("collector", "instance_type"), message)
+    elif size and size.arch == "arm64" and release.collector.image == DEFAULT_IMAGES["linux"]:
+        message = f"the default image cannot boot {kind}: give the collector an arm64 `image`"
         yield Finding("release", ("collector", "instance_type"), message)
     if not settings.own_collector:
         return

@@ -136,14 +136,15 @@ def test_the_policy_reaches_nothing_of_another_pool_and_no_file_that_machines_ru
             call()
 
 
-@pytest.mark.parametrize("count", [40, 1000])
-def test_the_policy_of_many_groups_fits_in_a_role(count):
+@pytest.mark.parametrize("count", [20, 21, 1000])
+def test_the_policy_of_many_groups_fits_in_a_managed_policy(count):
     groups = [f"{'w' * 24}-g6e.48xlarge-on-demand-{n}" for n in range(count)]
-    assert len(json.dumps(policy(groups), separators=(",", ":"))) < 9000
+    assert len(json.dumps(policy(groups), separators=(",", ":"))) < 6144
 
 
 def test_the_lambda_makes_one_pass_a_minute_until_there_is_something_to_watch(site):
     site.world.submit(cpus=64)
+    site.world.submit(limit="undeclared")
     site.world.wait(10)
     assert site.loop(60) == 1
     site.world.submit()

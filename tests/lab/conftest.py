@@ -13,12 +13,6 @@ SHARED = {
 }
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.path.parent.name == "lab":
-            item.add_marker(pytest.mark.lab)
-
-
 @pytest.fixture(scope="session")
 def shared_lab(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("shared"), **SHARED)

@@ -34,15 +34,16 @@ def test_a_value_reaches_sh_unchanged(text):
     assert subprocess.check_output(["sh", "-c", script], text=True) == text
 
 
-def configured(files, tmp_path, monkeypatch):
+def configured(workers, tmp_path, monkeypatch, *names):
+    files = workers_bundle(POOL, "linux", workers).files
     path = tmp_path / "condor_config"
-    text = "".join(text for name, text in files.items() if name.endswith("worker.conf"))
-    path.write_text(f"NETWORK_HOSTNAME = localhost\n{text}")
+    text = "".join(text for name, text in files.items() if name.startswith("config.d/"))
+    path.write_text(f"NETWORK_HOSTNAME = localhost\n{text}\nNETWORK_INTERFACE = *\n")
     try:
         with monkeypatch.context() as patch:
             patch.setenv("CONDOR_CONFIG", str(path))
             htcondor2.reload_config()
-            return {name: htcondor2.param[name] for name in ("Label", "FlockyardOptedIn")}
+            return [htcondor2.param[name] for name in names]
     finally:
         htcondor2.reload_config()
 
@@ -58,9 +59,14 @@ def test_an_attribute_is_advertised_and_predicted_as_typed_or_refused(tmp_path, 
         assert error.errors()[0]["loc"][:2] == ("attributes", "Label")
         assert re.search(r"\n|\$\$|DOLLAR|\\$", text.strip())
         return
-    knobs = configured(workers_bundle(POOL, "linux", workers).files, tmp_path, monkeypatch)
-    assert knobs["FlockyardOptedIn"] == "TARGET.MayBurst =!= false"
-    advertised = classad2.parseOne(f"Label = {knobs['Label']}\n", classad2.ParserType.Old)
+    label, neighbour = configured(workers, tmp_path, monkeypatch, "Label", "FlockyardOptedIn")
+    assert neighbour == "TARGET.MayBurst =!= false"
+    advertised = classad2.parseOne(f"Label = {label}\n", classad2.ParserType.Old)
     (group,) = groups_of("linux", workers, {"c7i.large": SIZE})
     predicted = classad2.ClassAd(predicted_ad(POOL, workers, group))
     assert advertised["Label"] == predicted["Label"] == text.strip()
+
+
+def test_a_cron_job_of_the_users_runs_beside_ours(tmp_path, monkeypatch):
+    workers = WorkersSpec(instance_types="c7i.large", knobs={"STARTD_CRON_JOBLIST": "SITE"})
+    assert configured(workers, tmp_path, monkeypatch, "STARTD_CRON_JOBLIST") == ["SITE FLOCKYARD"]

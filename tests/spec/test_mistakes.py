@@ -7,7 +7,7 @@ import pytest
 from flockyard.spec.environment import load_environment
 from flockyard.spec.errors import UserError
 from flockyard.spec.schemas import schema_files
-from tests.environments import ROOT
+from tests.environments import ROOT, change
 
 HEAD = {
     "release": "version: 1\nhtcondor: '25.0'\nworkers:\n  linux:\n",
@@ -37,6 +37,7 @@ def refusal(folder, file, text):
         ("knobs: {START: true}", "knobs.START", "use burst_constraint"),
         ("knobs: {STARTD.allow_read: never}", "knobs.STARTD.allow_read", "tokens"),
         ('knobs: {A: "1\\nSTART = true"}', "knobs.A", "one line"),
+        ("knobs: {want_hold: true}", "knobs.want_hold", "could kill jobs"),
         ("knobs: {A: 'C:\\'}", "knobs.A", "final backslash"),
         ('attributes: {A: "x\\ny"}', "attributes.A", "one line"),
         ("attributes: {A: [1]}", "attributes.A", "one value"),
@@ -108,6 +109,14 @@ def test_a_file_that_is_no_release_is_refused(folder, text, start, words):
     message = refusal(folder, "release", text)
     assert message.startswith(f"release.yaml{start}")
     assert words in message
+
+
+def test_a_collector_that_its_image_cannot_boot_is_named(folder):
+    release = "version: 1\nhtcondor: '25.0'\ncollector: {instance_type: t4g.small}\n"
+    assert "3: collector.instance_type: t4g.small is not in" in refusal(folder, "release", release)
+    size = {"cores": 2, "memory_gib": 2, "arch": "arm64", "prices": {}}
+    change(folder, catalog={"instance_types": {"t4g.small": size}})
+    assert "give the collector an arm64 `image`" in refusal(folder, "release", release)
 
 
 def test_the_mistakes_of_all_files_are_told_at_once(folder):

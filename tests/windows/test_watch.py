@@ -1,5 +1,7 @@
 """What a running worker does in the background. The lab's tests do it with a real collector."""
 
+import json
+
 import pytest
 
 from tests.windows.worker import ROOT, WAITS_FOR_EVER
@@ -103,3 +105,11 @@ def test_an_ended_job_waits_until_its_home_has_had_time_to_find_a_new_collector(
     assert job_ends(running, "exit", collector_is_up=True) == WAITS_FOR_EVER
     running.age(rf"{ROOT}\missed", 45 + UPDATE + 1)
     assert job_ends(running, "exit", collector_is_up=True) == 0
+
+
+def test_a_worker_of_a_closed_group_does_not_hear_the_heartbeat(running):
+    group = json.loads(running.path(rf"{ROOT}\machine.json").read_text())["GROUP"]
+    running.age(HEARTBEAT, ABANDONED)
+    collector_says(running, f'{BEAT} ",another,{group},"')
+    watch(running)
+    assert supervised(running) == "FlockyardSupervised = false"

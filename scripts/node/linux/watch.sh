@@ -9,7 +9,8 @@ age() { echo $(($(date +%s) - $(stat -c %Y "$1"))); }
 
 heartbeat() {
     timeout 20 condor_status -any -af Heartbeat -constraint \
-        "MyType == \"FlockyardAutoscaler\" && AuthenticatedIdentity == \"autoscaler@$FLOCKYARD_DOMAIN\""
+        "MyType == \"FlockyardAutoscaler\" && AuthenticatedIdentity == \"autoscaler@$FLOCKYARD_DOMAIN\"
+        && !stringListMember(\"$FLOCKYARD_GROUP\", ClosedGroups)"
 }
 
 # Three periods after it closed, any job that was matched before has started.

@@ -11,9 +11,10 @@ function Get-Heartbeat {
     # quotes, and the collector itself sets the first.
     $start = "`"autoscaler@$($Pool.DOMAIN)`" `"FlockyardAutoscaler`" "
     $ads = & "$Condor\bin\condor_status.exe" -any -constraint 'Heartbeat =!= undefined' `
-        '-af:V' AuthenticatedIdentity MyType Heartbeat 2>$null
+        '-af:V' AuthenticatedIdentity MyType Heartbeat ClosedGroups 2>$null
     if ($LASTEXITCODE) { Set-Content -Encoding Ascii -Path $Missed -Value $LASTEXITCODE }
-    $ads | Where-Object { "$_".StartsWith($start) } | Select-Object -First 1
+    $ads | Where-Object { "$_".StartsWith($start) -and -not "$_".Contains(",$($Machine.GROUP),") } |
+        Select-Object -First 1
 }
 
 # Not even a damaged HTCondor may keep the machine from powering off.

@@ -90,7 +90,7 @@ class Pool:
         self._started = wire.now - 1000
         self._digests: dict[str, Published] = {}
         self._ads: dict[str, tuple[float, Worker]] = {}
-        self._beat, self._asked = 0.0, ""
+        self._beat, self._asked, self._closed = 0.0, "", ()
 
     def restart_collector(self, after=0.0):
         self._started = self.down_until = self._wire.now + after
@@ -112,7 +112,8 @@ class Pool:
         waiting = [schedd for schedd in awake if schedd.idle]
         for worker in self.workers.values():
             if self._answers(worker):
-                worker.heard_beat = max(worker.heard_beat, self._beat)
+                closed = worker.instance.group.name in self._closed
+                worker.heard_beat = max(worker.heard_beat, 0 if closed else self._beat)
                 if now - worker.sent_at >= self._intervals.update:
                     worker.sent_at = now
                     self._ads[worker.instance.id] = now, replace(worker, jobs=worker.jobs[:])
@@ -152,9 +153,10 @@ class Pool:
     def heard_at(self, node):
         return self._ask("heard_at", lambda: self._ads[node][0] if node in self._ads else None)
 
-    def heartbeat(self, job_attributes):
+    def heartbeat(self, job_attributes, closed):
         def effect():
             self._beat, self._asked = self._wire.now, ",".join(job_attributes)
+            self._closed = closed
 
         self._ask("heartbeat", effect)
 
