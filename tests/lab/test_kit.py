@@ -31,6 +31,8 @@ def lab(office):
     for machine in MACHINES:
         office.sh(machine, f"condor_rm -all; {forget}; systemctl restart condor", root=True)
     wait_for(lambda: len(office.sh("home", "condor_status -af Name", check=False).split()) == 2)
+    names = "condor_status -master -af FlockyardNetwork"
+    wait_for(lambda: office.sh("home", names, check=False).split() == ["undefined"] * 2)
     return office
 
 
