@@ -1,7 +1,7 @@
 """The `flockyard` command. Commands import what is slow to load only when they run."""
 
 import sys
-from collections.abc import Callable
+from typing import Any
 
 import typer
 
@@ -24,32 +24,32 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-PANELS: dict[str, list[Callable[..., None]]] = {
-    "Environments": [
-        environments.init,
-        environments.validate,
-        environments.render,
-        catalog.catalog,
-    ],
-    "A deployed pool": [
-        join_kit.join_kit,
-        join_kit.store_tokens,
-        doctor.doctor,
-        operating.status,
-        planning.explain,
-        planning.plan,
-        planning.snapshot,
-        operating.logs,
-        operating.pause,
-        operating.resume,
-        retire.retire,
-        operating.autoscale,
-    ],
-    "The lab": [demo.demo],
-}
-for panel, commands in PANELS.items():
+
+
+def _panel(title: str, *commands: Any) -> None:
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(rich_help_panel=title)(command)
+
+
+_panel(
+    "Environments", environments.init, environments.validate, environments.render, catalog.catalog
+)
+_panel(
+    "A deployed pool",
+    join_kit.join_kit,
+    join_kit.store_tokens,
+    doctor.doctor,
+    operating.status,
+    planning.explain,
+    planning.plan,
+    planning.snapshot,
+    operating.logs,
+    operating.pause,
+    operating.resume,
+    retire.retire,
+    operating.autoscale,
+)
+_panel("The lab", demo.demo)
 app.add_typer(lab.app, name="lab", rich_help_panel="The lab")
 
 
