@@ -21,7 +21,7 @@ WHY_ROOT = (
 )
 PACKAGES = {"mmdebstrap": "mmdebstrap", "nft": "nftables", "ip": "iproute2"}
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-PROXIES = "http_proxy,https_proxy,no_proxy"
+PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 
 
 def check_system() -> None:
@@ -61,8 +61,11 @@ def as_root(command: Sequence[str]) -> list[str]:
     allowed = subprocess.run(["sudo", "-n", "true"], capture_output=True).returncode == 0
     if not allowed and subprocess.run(["sudo", "-v"]).returncode:
         raise UserError("sudo refused. Run this as root, or as a user who may use sudo.")
-    proxies = [f"{name}={os.environ[name]}" for name in PROXIES.split(",") if name in os.environ]
-    return ["sudo", "-n", "env", *proxies, *command]
+    return ["sudo", "-n", "env", *(f"{name}={url}" for name, url in proxies().items()), *command]
+
+
+def proxies() -> dict[str, str]:
+    return {name: os.environ[name] for name in PROXIES if name in os.environ}
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """The Debian 13 root that machines boot from, built once for each version of its recipe."""
 
 import hashlib
+import os
 import subprocess
 from pathlib import Path
 
@@ -40,6 +41,8 @@ def _build(folder: Path) -> None:
         log.open("w") as record,
         subprocess.Popen(
             host.as_root(command),
+            # Packages' scripts would see the rest, and HTCondor's fails under a CONDOR_CONFIG.
+            env={"PATH": os.environ["PATH"], **host.proxies()},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
