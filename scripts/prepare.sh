@@ -41,5 +41,5 @@ if ! "$uv/bin/uv" --version >/dev/null 2>&1; then
     python3 -m venv --clear "$uv"
     "$uv/bin/pip" install --quiet --disable-pip-version-check uv
 fi
-"$uv/bin/uv" sync --frozen --all-extras --compile-bytecode --python "$(command -v python3)"
+"$uv/bin/uv" sync --frozen --all-extras --compile-bytecode --no-python-downloads
 PATH=$PWD/.venv/bin:$PATH
