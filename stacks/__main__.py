@@ -8,13 +8,17 @@ import pulumi_aws as aws
 from pulumi_flockyard import Pool, load_environment
 
 environment = load_environment(Path(__file__).parent.parent / "environments" / pulumi.get_stack())
-place = environment.settings.aws
-provider = aws.Provider("aws", region=place.region, allowed_account_ids=[place.account])
+providers: list[pulumi.ProviderResource] = []
+if place := environment.settings.aws:
+    providers.append(aws.Provider("aws", region=place.region, allowed_account_ids=[place.account]))
 pool = Pool(
-    environment.name, environment=environment, opts=pulumi.ResourceOptions(providers=[provider])
+    environment.name, environment=environment, opts=pulumi.ResourceOptions(providers=providers)
 )
 
-pulumi.export("collector_address", pool.collector.address)
-pulumi.export("firewall_addresses", pool.collector.firewall_addresses)
-pulumi.export("alarm_topic", pool.autoscaler.alarm_topic)
-pulumi.export("autoscaler_policy", pool.autoscaler.policy_arn)
+pulumi.export("collector_address", pool.address)
+pulumi.export("firewall_addresses", pool.firewall_addresses)
+if pool.autoscaler:
+    pulumi.export("alarm_topic", pool.autoscaler.alarm_topic)
+    pulumi.export("autoscaler_policy", pool.autoscaler.policy_arn)
+for name, cluster in pool.clusters.items():
+    pulumi.export(f"login_address_{name}", cluster.login_address)

@@ -1,20 +1,29 @@
 """Pulumi components that let an HTCondor pool borrow machines."""
 
 from flockyard.spec.catalog import InstanceType
+from flockyard.spec.cluster import ClusterSettings, ClusterSpec
 from flockyard.spec.environment import Environment, load_environment
-from flockyard.spec.pool import Policy
+from flockyard.spec.kubernetes import KubernetesSite
+from flockyard.spec.pilots import PilotsSpec, Site
+from flockyard.spec.pool import Policy, PoolSpec
 from flockyard.spec.release import CollectorSpec, Image, Installer, Script, WorkersSpec
 from flockyard.spec.settings import Budget, Intervals, Limit
+from flockyard.spec.slurm import SlurmSite
 from pulumi_flockyard.autoscaler import Autoscaler
 from pulumi_flockyard.collector import Collector
 from pulumi_flockyard.flocking import FlockingTarget
+from pulumi_flockyard.kubernetes_pilots import KubernetesPilots
 from pulumi_flockyard.network import Network
 from pulumi_flockyard.pool import Pool
+from pulumi_flockyard.slurm_cluster import SlurmCluster
+from pulumi_flockyard.slurm_pilots import SlurmPilots
 from pulumi_flockyard.workers import Workers
 
 __all__ = [
     "Autoscaler",
     "Budget",
+    "ClusterSettings",
+    "ClusterSpec",
     "Collector",
     "CollectorSpec",
     "Environment",
@@ -23,11 +32,19 @@ __all__ = [
     "Installer",
     "InstanceType",
     "Intervals",
+    "KubernetesPilots",
+    "KubernetesSite",
     "Limit",
     "Network",
+    "PilotsSpec",
     "Policy",
     "Pool",
+    "PoolSpec",
     "Script",
+    "Site",
+    "SlurmCluster",
+    "SlurmPilots",
+    "SlurmSite",
     "Workers",
     "WorkersSpec",
     "load_environment",

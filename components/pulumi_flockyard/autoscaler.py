@@ -17,6 +17,7 @@ from flockyard.spec.manifest import Manifest
 from flockyard.spec.settings import Budget
 from pulumi_flockyard.collector import LOG_DAYS, Collector
 from pulumi_flockyard.component import Component, Statement, Tags, allow, policy
+from pulumi_flockyard.pilots import Pilots, firewall_addresses
 from pulumi_flockyard.workers import Workers
 
 MEMORY_MB = 1024
@@ -43,7 +44,8 @@ class Autoscaler(Component):
         resource_name: str,
         *,
         collector: Collector,
-        workers: Sequence[Workers],
+        workers: Sequence[Workers] = (),
+        pilots: Sequence[Pilots] = (),
         budget: Budget | None = None,
         alarm_emails: Sequence[str] = (),
         service: bool = False,
@@ -56,7 +58,7 @@ class Autoscaler(Component):
             raise UserError("a Lambda cannot reach your own collector: pass service=True")
         super().__init__("Autoscaler", resource_name, collector.tags_with(tags), opts)
         self._collector, self._boundary = collector, permissions_boundary
-        manifest = self._declare_manifest(workers, budget or Budget())
+        manifest = self._declare_manifest(workers, pilots, budget or Budget())
         rights = self._rights([group.name for kind in workers for group in kind.groups])
         if service:
             self.policy_arn = aws.iam.Policy(
@@ -70,19 +72,29 @@ class Autoscaler(Component):
             self._declare_alarms(alarm_emails)
         self.register_outputs({"alarm_topic": self.alarm_topic, "policy_arn": self.policy_arn})
 
-    def _declare_manifest(self, workers: Sequence[Workers], budget: Budget) -> pulumi.Resource:
+    def _declare_manifest(
+        self, workers: Sequence[Workers], pilots: Sequence[Pilots], budget: Budget
+    ) -> pulumi.Resource:
         collector = self._collector
+        groups = [group for kind in workers for group in kind.groups]
+        groups += [group for site in pilots for group in site.groups]
+        limits = {kind.name: kind.limit for kind in workers}
+        for name, limit in (pair for site in pilots for pair in site.managed.limits.items()):
+            if name in limits:
+                raise UserError(f"two kinds of workers or pilots are named {name}: rename one")
+            limits[name] = limit
         addresses = Output.all(
             collector_private=collector.private_address,
             collector_public=collector.address,
-            firewall_addresses=collector.firewall_addresses,
+            firewall_addresses=firewall_addresses(collector, pilots),
         )
         content = addresses.apply(
             lambda found: Manifest(
                 version=1,
                 pool=collector.pool,
-                groups=tuple(group for kind in workers for group in kind.groups),
-                limits={kind.name: kind.limit for kind in workers},
+                groups=tuple(groups),
+                limits=limits,
+                sites={site.name: site.managed for site in pilots},
                 budget=budget,
                 **found,
             ).model_dump_json(indent=1)

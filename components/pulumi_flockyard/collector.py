@@ -62,6 +62,7 @@ class Collector(Machines):
             )
         super().__init__("Collector", resource_name, self.tags_with(tags), opts)
         self.network = network
+        self._sources: set[Input[str]] = set()
         self.account = aws.get_caller_identity_output(opts=self._lookup).account_id
         self.region = aws.get_region_output(opts=self._lookup).region
         self.partition = aws.get_partition_output(opts=self._lookup).partition
@@ -82,6 +83,12 @@ class Collector(Machines):
 
     def tags_with(self, tags: Tags | None) -> Tags:
         return {**(tags or {}), "flockyard:pool": self.pool.name}
+
+    def is_new_source(self, address: Input[str]) -> bool:
+        """AWS takes a rule once, and a site may share its addresses with a home."""
+        is_new = address not in self._sources
+        self._sources.add(address)
+        return is_new
 
     def secret_arn(self, pattern: str) -> Output[str]:
         return Output.format(

@@ -34,8 +34,9 @@ class FlockingTarget(Component):
                 address = part = Home(addresses=(address,)).addresses[0]
             if pool.layout == "outbound" or pool.vpn:
                 self._admit(f"workers-from-{part}", collector.workers_security_group, address)
-            if pool.layout == "inbound" and collector.security_group:
-                self._admit(f"collector-from-{part}", collector.security_group, address)
+            group = collector.security_group
+            if pool.layout == "inbound" and group and collector.is_new_source(address):
+                self._admit(f"collector-from-{part}", group, address)
         if not pool.own_collector:
             self._empty_secret(pool.name, names.home_identity(self.name))
         self.register_outputs({"name": self.name})

@@ -1,19 +1,33 @@
 """Whichever components an environment names."""
 
+from functools import partial
+
 import pulumi
-from pulumi import ResourceOptions
+from pulumi import Output, ResourceOptions
 
 from flockyard.spec.environment import Environment
+from flockyard.spec.settings import Aws
 from pulumi_flockyard.autoscaler import Autoscaler
 from pulumi_flockyard.collector import Collector
 from pulumi_flockyard.component import Component, Tags
 from pulumi_flockyard.flocking import FlockingTarget
+from pulumi_flockyard.kubernetes_pilots import KubernetesPilots
 from pulumi_flockyard.network import Network
+from pulumi_flockyard.pilots import Pilots, firewall_addresses
+from pulumi_flockyard.slurm_cluster import SlurmCluster
+from pulumi_flockyard.slurm_pilots import SlurmPilots
 from pulumi_flockyard.workers import Workers
 
 
 class Pool(Component):
-    """The pool takes the environment's name. `tags` add to those of its settings."""
+    """The pool takes the environment's name. `tags` add to those of its settings.
+
+    With no `aws` in the settings, `network`, `collector` and `autoscaler` are None.
+    """
+
+    network: Network | None = None
+    collector: Collector | None = None
+    autoscaler: Autoscaler | None = None
 
     def __init__(
         self,
@@ -23,12 +37,52 @@ class Pool(Component):
         tags: Tags | None = None,
         opts: ResourceOptions | None = None,
     ) -> None:
-        name, release, settings = environment.name, environment.release, environment.settings
-        super().__init__("Pool", resource_name, {**settings.aws.tags, **(tags or {})}, opts)
+        settings, aws = environment.settings, environment.settings.aws
+        super().__init__("Pool", resource_name, {**(aws.tags if aws else {}), **(tags or {})}, opts)
         for warning in environment.warnings:
             pulumi.log.warn(warning, self)
-        groups, boundary = settings.network.security_groups, settings.aws.permissions_boundary
-        self.network = self._declare_network(environment)
+        self._environment = environment
+        self.homes: dict[str, FlockingTarget] = {}
+        self.workers: dict[str, Workers] = {}
+        if aws:
+            self._declare_cloud(aws)
+        self.clusters = {
+            name: SlurmCluster(
+                f"{environment.name}_{name}",
+                name=name,
+                spec=spec,
+                settings=settings.clusters[name],
+                opts=self._child(),
+            )
+            for name, spec in environment.release.clusters.items()
+        }
+        self.sites = {name: self._declare_site(name) for name in settings.sites}
+        if aws and self.collector:
+            self.autoscaler = Autoscaler(
+                environment.name,
+                collector=self.collector,
+                workers=list(self.workers.values()),
+                pilots=list(self.sites.values()),
+                budget=settings.budget,
+                alarm_emails=settings.alarms.email,
+                service=settings.autoscaler == "service",
+                security_groups=settings.network.security_groups,
+                permissions_boundary=aws.permissions_boundary,
+                tags=self._tags,
+                opts=self._child(),
+            )
+        self.address: Output[str | None] = Output.from_input(
+            self.collector.address if self.collector else settings.own_collector
+        )
+        self.firewall_addresses = firewall_addresses(self.collector, list(self.sites.values()))
+        """The ranges that a home's firewall must admit: the cloud's and the sites'."""
+        self.register_outputs({"collector_address": self.address})
+
+    def _declare_cloud(self, aws: Aws) -> None:
+        environment = self._environment
+        name, release, settings = environment.name, environment.release, environment.settings
+        groups, boundary = settings.network.security_groups, aws.permissions_boundary
+        self.network = self._declare_network()
         self.collector = Collector(
             name,
             network=self.network,
@@ -42,19 +96,17 @@ class Pool(Component):
             tags=self._tags,
             opts=self._child(),
         )
-        self.homes = {
-            home: FlockingTarget(
+        for home, declared in settings.homes.items():
+            self.homes[home] = FlockingTarget(
                 f"{name}_{home}",
                 name=home,
                 collector=self.collector,
-                addresses=spec.addresses,
+                addresses=declared.addresses,
                 tags=self._tags,
                 opts=self._child(),
             )
-            for home, spec in settings.homes.items()
-        }
-        self.workers = {
-            kind: Workers(
+        for kind, spec in release.workers.items():
+            self.workers[kind] = Workers(
                 f"{name}_{kind}",
                 name=kind,
                 collector=self.collector,
@@ -66,23 +118,9 @@ class Pool(Component):
                 tags=self._tags,
                 opts=self._child(),
             )
-            for kind, spec in release.workers.items()
-        }
-        self.autoscaler = Autoscaler(
-            name,
-            collector=self.collector,
-            workers=list(self.workers.values()),
-            budget=settings.budget,
-            alarm_emails=settings.alarms.email,
-            service=settings.autoscaler == "service",
-            security_groups=groups,
-            permissions_boundary=boundary,
-            tags=self._tags,
-            opts=self._child(),
-        )
-        self.register_outputs({"collector_address": self.collector.address})
 
-    def _declare_network(self, environment: Environment) -> Network:
+    def _declare_network(self) -> Network:
+        environment = self._environment
         spec = environment.settings.network
         vpc = spec.vpc
         return Network(
@@ -96,5 +134,24 @@ class Pool(Component):
             vpn=spec.vpn,
             endpoints=environment.settings.autoscaler == "lambda" and (not vpc or vpc.endpoints),
             tags={**self._tags, "flockyard:pool": environment.name},
+            opts=self._child(),
+        )
+
+    def _declare_site(self, name: str) -> Pilots:
+        environment = self._environment
+        managed, slurm = environment.sites[name], environment.sites[name].site.slurm
+        kind = (
+            partial(SlurmPilots, cluster=self.clusters.get(slurm.cluster or ""))
+            if slurm
+            else KubernetesPilots
+        )
+        return kind(
+            f"{environment.name}_{name}",
+            name=name,
+            collector=self.collector or environment.pool,
+            site=managed.site,
+            pilots=managed.pilots,
+            limits=managed.limits,
+            tags=self._tags,
             opts=self._child(),
         )

@@ -19,20 +19,31 @@ PATIENCE_SECONDS = 600
 
 
 def join_kit(
-    env: Env, home: Annotated[str, typer.Argument(help="A name under `homes`.")], out: Out
+    env: Env,
+    home: Annotated[str, typer.Argument(help="A name under `homes` or `sites`.")],
+    out: Out,
 ) -> None:
     """Write the kit with which a home joins the pool. It holds the home's token."""
     from flockyard.cli.remote import connect
     from flockyard.render.join_kit import TOKEN_FILE, kit_files
+    from flockyard.render.kubernetes import kubernetes_kit
+    from flockyard.render.slurm_kit import slurm_kit
 
     deployment, home = connect(env), home.lower()
     manifest = deployment.manifest()
+    if site := manifest.sites.get(home):
+        kit = slurm_kit if site.site.slurm else kubernetes_kit
+        files = kit(manifest.pool, manifest.collector_public, home, site)
+        minted = _token(deployment, home, names.site_identity(home))
+        write_files(out, files | {TOKEN_FILE: f"{minted}\n"}, secret=[TOKEN_FILE])
+        print(f"Wrote the kit to {out}. It holds a token, so hand it over as you would a password.")
+        return
     if manifest.pool.own_collector:
         if home not in deployment.settings.homes:
             raise UserError(f"settings.yaml has no home {home}: it has {_homes(deployment)}")
         token, advice = {}, "Run its mint script on your central manager: see README.txt."
     else:
-        token = {TOKEN_FILE: f"{_token(deployment, home)}\n"}
+        token = {TOKEN_FILE: f"{_token(deployment, home, names.home_identity(home))}\n"}
         advice = "It holds a token, so hand it over as you would a password."
     files = kit_files(manifest.pool, home, manifest.collector_public, manifest.firewall_addresses)
     write_files(out, files | token, secret=[TOKEN_FILE])
@@ -59,11 +70,11 @@ def _homes(deployment: "Deployment") -> str:
     return ", ".join(deployment.settings.homes) or "none"
 
 
-def _token(deployment: "Deployment", home: str) -> str:
+def _token(deployment: "Deployment", home: str, holder: str) -> str:
     from flockyard.cli.remote import aws_errors
 
     client = deployment.session.client("secretsmanager")
-    secret = names.secret(deployment.name, names.home_identity(home))
+    secret = names.secret(deployment.name, holder)
     known = _homes(deployment)
     missing = f"no home {home} is deployed (settings.yaml has {known}): add it, and run `pulumi up`"
     deadline = time.monotonic() + PATIENCE_SECONDS

@@ -19,6 +19,16 @@ app = typer.Typer(
 )
 
 
+With = Annotated[str, typer.Option("--with", help="slurm, kubernetes, or slurm,kubernetes.")]
+
+
+def additions(listed: str) -> list[str]:
+    names = list(dict.fromkeys(listed.lower().replace(",", " ").split()))
+    if unknown := [name for name in names if name not in ("slurm", "kubernetes")]:
+        raise UserError(f"--with takes slurm and kubernetes, not {unknown[0]}")
+    return names
+
+
 class FaultKind(StrEnum):
     POWER_OFF = "power-off"
     PARTITION = "partition"
@@ -57,13 +67,15 @@ def up(
         str | None,
         typer.Option(help="A name or folder. Default: environments/lab, or the shipped copy."),
     ] = None,
+    sites: With = "",
 ) -> None:
     """Start the lab and deploy an environment. On a running lab, deploy it again."""
     client = lab_client()
     from flockyard.lab import deploy, project
 
     progress = stopwatch()
-    deploy.up(client.folder, project.choose_environment(env), progress)
+    with project.with_additions(project.choose_environment(env), additions(sites)) as source:
+        deploy.up(client.folder, source, progress)
     progress("The lab is up. Try `flockyard lab exec home -- condor_status`.")
 
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 
 from flockyard.lab import host, interrupts, lifecycle, tools
 from flockyard.lab.access import STACK, running_lab
@@ -13,9 +14,10 @@ from flockyard.lab.client import Client
 from flockyard.lab.engine.home import install_tools
 from flockyard.lab.folder import LabFolder
 from flockyard.lab.image import ensure_image
-from flockyard.lab.joining import join_home
+from flockyard.lab.joining import fetch_kit, join_home
 from flockyard.lab.project import load_for_lab, make_project
 from flockyard.lab.protocol import Administer, Home, SetHomes
+from flockyard.lab.sites import kubernetes, slurm
 from flockyard.render.lambda_zip import fetch_wheels
 from flockyard.spec.environment import Environment
 from flockyard.spec.errors import UserError
@@ -30,6 +32,8 @@ def up(folder: LabFolder, source: Path, progress: Progress) -> None:
     client = Client(folder)
     with interrupts.raised(), _alone(folder):
         fetch_wheels()  # from here on, Pulumi has no way out
+        for kind in kinds_in(environment):
+            kind.fetch()
         if client.is_up():
             _deploy(client, source, environment, progress)
             return
@@ -63,14 +67,32 @@ def _deploy(client: Client, source: Path, environment: Environment, progress: Pr
     if not any(machine.role == "home" for machine in client.describe().live):
         progress("Booting the homes")
         client.ask(_homes(environment, ()))
+    for kind in kinds_in(environment):
+        kind.before_up(client, environment)
     progress(f"Running pulumi up (its output is in {folder.logs / 'pulumi.log'})")
     client.check(pulumi(folder, "stack", "select", "--create", STACK))
     _update(client)
+    for kind in kinds_in(environment):
+        kind.after_up(client, environment)
     outputs = json.loads(client.check(pulumi(folder, "stack", "output", "--json")))
     client.ask(_homes(environment, tuple(outputs.get("firewall_addresses", ()))))
     for position, home in enumerate(environment.settings.homes):
         progress(f"Installing the join kit at {home}, once the collector has minted its token")
         join_home(client, home, position)
+    for name, site in environment.settings.sites.items():
+        progress(f"Installing the join kit at the site {name}")
+        (slurm if site.slurm else kubernetes).join(
+            client, environment, name, fetch_kit(client, name)
+        )
+
+
+def kinds_in(environment: Environment) -> list[ModuleType]:
+    sites = environment.settings.sites.values()
+    wanted = {
+        slurm: bool(environment.release.clusters) or any(site.slurm for site in sites),
+        kubernetes: any(site.kubernetes for site in sites),
+    }
+    return [kind for kind, is_wanted in wanted.items() if is_wanted]
 
 
 def _update(client: Client) -> None:

@@ -1,9 +1,15 @@
 """The environment that a lab deploys, and the Pulumi project that is made around it."""
 
 import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import resources
 from ipaddress import IPv4Network
 from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
 
 from flockyard.lab.aws.world import ACCOUNT, REGION
 from flockyard.lab.folder import LabFolder
@@ -22,10 +28,33 @@ def shipped_environment() -> Path:
     return Path(str(resources.files("flockyard.environments"))) / "lab"
 
 
+@contextmanager
+def with_additions(source: Path, additions: Sequence[str]) -> Iterator[Path]:
+    """A copy with the files of the shipped with/ folder merged in. The environment's own win."""
+    if not additions:
+        yield source
+        return
+    load_for_lab(source)  # So that a mistake is told at its own line.
+    yaml = YAML(typ="safe")
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(shutil.copytree(source, Path(scratch, source.resolve().name)))
+        for name in additions:
+            for file, values in yaml.load(shipped_environment() / "with" / f"{name}.yaml").items():
+                path = copy / f"{file}.yaml"
+                yaml.dump(_merged(values, yaml.load(path)), path)
+        yield copy
+
+
+def _merged(added: Any, own: Any) -> Any:
+    if not (isinstance(added, dict) and isinstance(own, dict)):
+        return added if own is None else own
+    return added | {key: _merged(added.get(key), value) for key, value in own.items()}
+
+
 def load_for_lab(source: Path) -> Environment:
     environment = load_environment(source.absolute())
     aws = environment.settings.aws
-    if (aws.account, aws.region) != (ACCOUNT, REGION):
+    if aws and (aws.account, aws.region) != (ACCOUNT, REGION):
         raise UserError(
             f"{source / 'settings.yaml'}: aws: the lab is account {ACCOUNT} in {REGION}, not "
             f"{aws.account} in {aws.region}. Rehearse in a copy that names the lab's."

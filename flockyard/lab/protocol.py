@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from flockyard.lab.aws.world import Credentials, Market
+from flockyard.lab.aws.world import Credentials, Market, Rule
 
 Role = Literal["home", "collector", "worker", "site"]
 FaultKind = Literal["power-off", "partition", "heal", "reboot", "spot-notice"]
@@ -43,6 +43,28 @@ class SetHomes(Message):
     homes: tuple[Home, ...]
 
 
+class SiteMachine(Message):
+    id: str  # a new one replaces the machine
+    name: str
+    hostname: str
+    address: str
+    cores: int
+    memory_mb: int
+    user_data: str
+    security_groups: tuple[str, ...] = ()
+    files: dict[str, str] = {}
+    mounts: dict[str, str] = {}  # a folder of the host, read-only, by its path on the machine
+    user: str = "root"
+
+
+class SetSite(Message):
+    do: Literal["set-site"] = "set-site"
+    name: str
+    outside: str  # the address from which it dials others
+    machines: tuple[SiteMachine, ...]
+    rules: tuple[Rule, ...] = ()
+
+
 class Fault(Message):
     do: Literal["fault"] = "fault"
     kind: FaultKind
@@ -70,7 +92,7 @@ class Down(Message):
     do: Literal["down"] = "down"
 
 
-Request = Describe | SetHomes | Fault | Exec | Administer | Down
+Request = Describe | SetHomes | SetSite | Fault | Exec | Administer | Down
 REQUESTS: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="do")])
 
 

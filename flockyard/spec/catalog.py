@@ -25,5 +25,5 @@ class InstanceType(Model):
 
 class Catalog(Model):
     version: Version
-    region: Region
+    region: Region | None = None
     instance_types: dict[TypeName, InstanceType] = {}

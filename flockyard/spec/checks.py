@@ -3,36 +3,42 @@
 import difflib
 import ipaddress
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 
 from flockyard.spec.catalog import Catalog
-from flockyard.spec.document import Location
+from flockyard.spec.cluster import cluster_findings
+from flockyard.spec.finding import Finding
 from flockyard.spec.release import DEFAULT_IMAGES, CollectorSpec, Release, WorkersSpec
 from flockyard.spec.settings import Settings
+from flockyard.spec.site_checks import site_findings
+from flockyard.spec.values import is_private
 
 MOST_GROUPS = 200  # An account has 500 in a region, unless AWS raises that.
 MOST_ADDRESSES = 50  # A security group takes 60 rules.
 RUN_CATALOG = "run `flockyard catalog`"
-UNROUTED = tuple(
-    ipaddress.IPv4Network(cidr)
-    for cidr in ("10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
-)
-
-
-@dataclass(frozen=True)
-class Finding:
-    file: str
-    location: Location
-    message: str
-    is_error: bool = True
 
 
 def findings(release: Release, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
-    if catalog.region != settings.aws.region:
-        message = f"the pool is in {settings.aws.region}, so these prices are wrong: {RUN_CATALOG}"
+    if settings.aws:
+        yield from _in_aws(release, settings, catalog, settings.aws.region)
+        yield from _homes(settings)
+    elif release.workers or not (settings.own_collector or release.clusters):
+        message = "workers and our collector run in AWS: give `account` and `region`"
+        remedy = "" if release.workers else ", or let pilots join your `own_collector`"
+        yield Finding("settings", ("aws",), message + remedy)
+    yield from _own_collector(settings)
+    yield from _limits(release, settings, catalog)
+    yield from site_findings(release, settings)
+    yield from cluster_findings(release.clusters, settings.clusters)
+
+
+def _in_aws(
+    release: Release, settings: Settings, catalog: Catalog, region: str
+) -> Iterator[Finding]:
+    if catalog.region != region:
+        message = f"the pool is in {region}, so these prices are wrong: {RUN_CATALOG}"
         yield Finding("catalog", ("region",), message)
-    yield from _collector(release, settings, catalog)
+    yield from _collector(release, catalog)
     for name, workers in release.workers.items():
         yield from _instance_types(name, workers, catalog)
         yield from _boot(name, workers)
@@ -41,8 +47,12 @@ def findings(release: Release, settings: Settings, catalog: Catalog) -> Iterator
     if sum(len(w.instance_types) * len(w.markets) for w in release.workers.values()) > MOST_GROUPS:
         message = f"more than {MOST_GROUPS} groups (instance types times markets): remove some"
         yield Finding("release", ("workers",), message)
-    yield from _limits(release, settings, catalog)
-    yield from _homes(settings)
+    if settings.budget.per_hour is None and settings.budget.per_month is None:
+        message = "none is set, so only `limits` caps the bill: set per_hour or per_month"
+        yield Finding("settings", ("budget",), message, is_error=False)
+    if not settings.alarms.email:
+        message = "nobody hears the alarms: set an address, or subscribe to their topic"
+        yield Finding("settings", ("alarms", "email"), message, is_error=False)
 
 
 @cache
@@ -61,7 +71,7 @@ def unknown_type(name: str) -> str | None:
     return f"unknown instance type {name}: {guess}If it is new, {RUN_CATALOG}"
 
 
-def _collector(release: Release, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
+def _collector(release: Release, catalog: Catalog) -> Iterator[Finding]:
     kind = release.collector.instance_type
     size = catalog.instance_types.get(kind)
     if not size and kind != CollectorSpec().instance_type:
@@ -70,6 +80,9 @@ def _collector(release: Release, settings: Settings, catalog: Catalog) -> Iterat
     elif size and size.arch == "arm64" and release.collector.image == DEFAULT_IMAGES["linux"]:
         message = f"the default image cannot boot {kind}: give the collector an arm64 `image`"
         yield Finding("release", ("collector", "instance_type"), message)
+
+
+def _own_collector(settings: Settings) -> Iterator[Finding]:
     if not settings.own_collector:
         return
     if settings.network.layout != "inbound":
@@ -128,8 +141,11 @@ def _limits(release: Release, settings: Settings, catalog: Catalog) -> Iterator[
     warm = 0.0
     for name, limit in settings.limits.items():
         workers = release.workers.get(name)
+        if name in release.pilots:
+            continue
         if not workers:
-            message = f"release.yaml has no such workers: use one of {', '.join(release.workers)}"
+            known = ", ".join([*release.workers, *release.pilots])
+            message = f"release.yaml has no such workers or pilots: use one of {known}"
             yield Finding("settings", ("limits", name), message)
             continue
         sizes = filter(None, map(catalog.instance_types.get, workers.instance_types))
@@ -138,16 +154,11 @@ def _limits(release: Release, settings: Settings, catalog: Catalog) -> Iterator[
     if settings.budget.per_hour is not None and warm > settings.budget.per_hour:
         message = f"the warm minimums cost ${warm:.2f} an hour: raise this, or lower their `min`"
         yield Finding("settings", ("budget", "per_hour"), message)
-    if settings.budget.per_hour is None and settings.budget.per_month is None:
-        message = "none is set, so only `limits` caps the bill: set per_hour or per_month"
-        yield Finding("settings", ("budget",), message, is_error=False)
-    if not settings.alarms.email:
-        message = "nobody hears the alarms: set an address, or subscribe to their topic"
-        yield Finding("settings", ("alarms", "email"), message, is_error=False)
 
 
 def _homes(settings: Settings) -> Iterator[Finding]:
-    if sum(len(home.addresses) for home in settings.homes.values()) > MOST_ADDRESSES:
+    places = [*settings.homes.values(), *settings.sites.values()]
+    if sum(len(place.addresses) for place in places) > MOST_ADDRESSES:
         message = f"more than {MOST_ADDRESSES} addresses do not fit a security group: use ranges"
         yield Finding("settings", ("homes",), message)
     first_at: dict[str, str] = {}
@@ -161,6 +172,6 @@ def _homes(settings: Settings) -> Iterator[Finding]:
             elif network.prefixlen < 8:
                 message = f"{cidr} opens the workers to the world: give the home's own addresses"
                 yield Finding("settings", location, message)
-            elif not settings.network.vpn and any(map(network.subnet_of, UNROUTED)):
+            elif not settings.network.vpn and is_private(cidr):
                 message = f"AWS never sees the private {cidr}: give the home's public addresses"
                 yield Finding("settings", location, message)

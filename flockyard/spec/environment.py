@@ -7,11 +7,12 @@ from flockyard.spec import checks
 from flockyard.spec.catalog import Catalog
 from flockyard.spec.document import read_document
 from flockyard.spec.errors import UserError
+from flockyard.spec.manifest import ManagedSite
 from flockyard.spec.parsing import parse
 from flockyard.spec.pool import Group, Policy, PoolSpec, groups_of
 from flockyard.spec.release import Release
 from flockyard.spec.settings import Limit, Settings
-from flockyard.spec.values import check_name
+from flockyard.spec.values import Model, check_name
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,15 @@ class Environment:
             for group in groups_of(name, workers, self.catalog.instance_types)
         ]
 
+    @property
+    def sites(self) -> dict[str, ManagedSite]:
+        found = {}
+        for name, site in self.settings.sites.items():
+            pilots = {kind: spec for kind, spec in self.release.pilots.items() if spec.site == name}
+            limits = {kind: self.limit(kind) for kind in pilots}
+            found[name] = ManagedSite(site=site, pilots=pilots, limits=limits)
+        return found
+
     def limit(self, workers: str) -> Limit:
         return self.settings.limits.get(workers, Limit())
 
@@ -67,10 +77,11 @@ def find_environment(env: str | Path) -> Path:
 def load_environment(env: str | Path) -> Environment:
     """Read and check an environment, given its name under `environments/` or its path."""
     folder = find_environment(env)
-    if not (folder / "catalog.yaml").exists() and (folder / "release.yaml").exists():
-        raise UserError(f"{folder / 'catalog.yaml'}: missing: `flockyard catalog {env}` writes it")
     documents, models, errors = {}, {}, []
-    for file, model in (("release", Release), ("settings", Settings), ("catalog", Catalog)):
+    forms: dict[str, type[Model]] = {"release": Release, "settings": Settings}
+    if (folder / "catalog.yaml").exists():
+        forms["catalog"] = Catalog
+    for file, model in forms.items():
         try:
             documents[file] = read_document(folder / f"{file}.yaml")
             models[file] = parse(model, documents[file])
@@ -78,10 +89,13 @@ def load_environment(env: str | Path) -> Environment:
             errors.append(str(error))
     if errors:
         raise UserError("\n".join(errors))
-    release, settings, catalog = models.values()
+    release, settings = models["release"], models["settings"]
+    catalog = models.get("catalog", Catalog(version=1))
     assert isinstance(release, Release)
     assert isinstance(settings, Settings)
     assert isinstance(catalog, Catalog)
+    if settings.aws and "catalog" not in models:
+        raise UserError(f"{folder / 'catalog.yaml'}: missing: `flockyard catalog {env}` writes it")
     warnings: list[str] = []
     for finding in checks.findings(release, settings, catalog):
         message = documents[finding.file].describe(finding.location, finding.message)

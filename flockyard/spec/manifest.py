@@ -1,5 +1,6 @@
 """What a deployment tells its autoscaler, as one object in the pool's bucket."""
 
+from flockyard.spec.pilots import PilotsSpec, Site
 from flockyard.spec.pool import PoolSpec
 from flockyard.spec.settings import Budget, Limit
 from flockyard.spec.values import Market, Model, Version
@@ -15,6 +16,16 @@ class ManagedGroup(Model):
     boot_seconds: int
     machine: str
     """The predicted ClassAd of an empty machine."""
+    site: str | None = None
+    """Where it runs, if it is of pilots."""
+    kit: str | None = None
+    """The digest that the site's agent reports if it is up to date."""
+
+
+class ManagedSite(Model):
+    site: Site
+    pilots: dict[str, PilotsSpec]
+    limits: dict[str, Limit]
 
 
 class Manifest(Model):
@@ -30,3 +41,4 @@ class Manifest(Model):
     limits: dict[str, Limit]
     """By the name of the workers, whose groups share it."""
     budget: Budget = Budget()
+    sites: dict[str, ManagedSite] = {}

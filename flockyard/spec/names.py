@@ -30,12 +30,21 @@ def log_key(machine: str) -> str:
 
 
 def secret(pool: str, holder: str) -> str:
-    """The holder is `keys`, `worker`, `autoscaler` or a home's identity."""
+    """The holder is `keys`, `worker`, `autoscaler` or a home's or site's identity."""
     return f"flockyard/{pool}/{holder}"
 
 
 def home_identity(home: str) -> str:
     return f"home-{home}"
+
+
+def site_identity(site: str) -> str:
+    return f"site-{site}"
+
+
+def pilot_node(site: str, pilot: str) -> str:
+    """No instance's id has a dot, and an ad counts for such a node only if its site sent it."""
+    return f"{site}.{pilot}"
 
 
 def domain(pool: str) -> str:

@@ -6,7 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, WithJsonSchema, model_validator
 
+from flockyard.spec.cluster import ClusterSpec
 from flockyard.spec.condor_values import AttributeName, AttributeValue, ConfigText, KnobName
+from flockyard.spec.pilots import PilotsSpec
 from flockyard.spec.values import (
     HOST,
     Distinct,
@@ -189,3 +191,5 @@ class Release(Model):
     burst_after: Seconds = 0
     collector: CollectorSpec = CollectorSpec()
     workers: dict[Name, WorkersSpec] = Field(default={}, max_length=20)
+    pilots: dict[Name, PilotsSpec] = Field(default={}, max_length=50)
+    clusters: dict[Name, ClusterSpec] = Field(default={}, max_length=10)

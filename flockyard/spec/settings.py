@@ -5,7 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from flockyard.spec.cluster import ClusterSettings
 from flockyard.spec.condor_values import Expression
+from flockyard.spec.errors import UserError
+from flockyard.spec.pilots import Site
 from flockyard.spec.values import (
     HOST,
     Cidr,
@@ -142,15 +145,22 @@ class Alarms(Model):
 class Settings(Model):
     version: Version
     name: Name | None = None
-    aws: Aws
+    aws: Aws | None = None
     network: NetworkSpec = NetworkSpec()
     own_collector: Address | None = None
     autoscaler: Annotated[Literal["lambda", "service"], Lower] = "lambda"
     state_folder: Line | None = None
     homes: dict[Name, Home] = {}
+    sites: dict[Name, Site] = Field(default={}, max_length=20)
+    clusters: dict[Name, ClusterSettings] = Field(default={}, max_length=10)
     budget: Budget = Budget()
     limits: dict[Name, Limit] = {}
     burst_constraint: Expression | None = None
     concurrency_limits: dict[LimitName, Share] = {}
     alarms: Alarms = Alarms()
     intervals: Intervals = Intervals()
+
+    def needed_aws(self) -> Aws:
+        if self.aws is None:
+            raise UserError("this is for a pool in AWS, and settings.yaml has no `aws`")
+        return self.aws

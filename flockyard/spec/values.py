@@ -105,6 +105,12 @@ def _network(value: str) -> str:
     return str(interface.network)
 
 
+def is_private(cidr: str) -> bool:
+    """Python's own test also counts the ranges kept for documentation."""
+    unrouted = ("10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")
+    return any(map(ipaddress.IPv4Network(cidr).subnet_of, map(ipaddress.IPv4Network, unrouted)))
+
+
 def _market(value: Any) -> Any:
     return (
         re.sub(r"^on[ _]?demand$", "on-demand", lowered(value)) if isinstance(value, str) else value

@@ -8,10 +8,21 @@ from importlib.metadata import version
 from pathlib import Path
 
 from flockyard.lab.aws.world import Credentials
+from flockyard.lab.engine import PROVIDERS
 from flockyard.lab.tools import AWS_PROVIDER, PULUMI, cache_folder, install
 
 # The user's own accounts, backends and proxies must not reach a run in the lab.
-_FOREIGN = ("AWS_", "PULUMI_", "TF_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "GRPC_PROXY")
+_FOREIGN = (
+    "AWS_",
+    "OS_",
+    "KUBE",
+    "PULUMI_",
+    "TF_",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "GRPC_PROXY",
+)
 
 
 def install_tools() -> None:
@@ -25,7 +36,8 @@ def prepare(folder: Path, endpoint: str, credentials: Credentials) -> dict[str, 
     install_tools()
     folder = folder.resolve()
     (folder / "state").mkdir(parents=True, exist_ok=True)
-    _install_plugin(folder / "home")
+    for provider in PROVIDERS:
+        _install_plugin(folder / "home", provider)
     inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(_FOREIGN)}
     path = [str(_programs(folder / "bin")), str(Path(sys.executable).parent), os.environ["PATH"]]
     return {
@@ -51,10 +63,11 @@ def prepare(folder: Path, endpoint: str, credentials: Credentials) -> dict[str, 
     }
 
 
-def _install_plugin(home: Path) -> None:
-    plugin = home / "plugins" / f"resource-aws-v{version('pulumi-aws')}" / "pulumi-resource-aws"
+def _install_plugin(home: Path, provider: str) -> None:
+    folder = home / "plugins" / f"resource-{provider}-v{version(f'pulumi-{provider}')}"
+    plugin = folder / f"pulumi-resource-{provider}"
     plugin.parent.mkdir(parents=True, exist_ok=True)
-    plugin.write_bytes((resources.files(__package__) / "pulumi-resource-aws.sh").read_bytes())
+    plugin.write_bytes((resources.files(__package__) / "plugin.sh").read_bytes())
     plugin.chmod(0o755)
 
 

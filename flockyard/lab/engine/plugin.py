@@ -1,16 +1,18 @@
-"""The process that Pulumi starts in place of its AWS plugin."""
+"""The process that Pulumi starts in place of a provider's plugin."""
 
 import os
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Any
 
 import grpc
 from google.protobuf import message_factory
 from pulumi.runtime.proto import provider_pb2
 
-from flockyard.lab.engine.provider import Provider
+from flockyard.lab.engine import PROVIDERS
 from flockyard.lab.engine.terraform import ProviderError
 
 
@@ -29,7 +31,7 @@ def _handler(answer: Callable[[Any], Any], method: Any) -> Any:
 
 def main() -> None:
     engine = os.getppid()
-    provider = Provider()
+    provider = import_module(PROVIDERS[sys.argv[1]]).Provider()
     service = provider_pb2.DESCRIPTOR.services_by_name["ResourceProvider"]
     handlers = {
         method.name: _handler(getattr(provider, method.name), method)

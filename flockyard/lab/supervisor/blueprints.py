@@ -25,6 +25,7 @@ class Blueprint:
     disk_gib: int
     user_data: bytes = field(repr=False)
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    mounts: Mapping[str, str] = field(default_factory=dict)  # the host's folders, by path
     neighbours: Mapping[str, str] = field(default_factory=dict)  # names, with their addresses
     user: str = "root"  # who `lab exec` is, without --root
     instance: Instance | None = None

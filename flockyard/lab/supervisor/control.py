@@ -64,6 +64,8 @@ class Control:
                 return Reply(exit_code=code)
             case protocol.SetHomes():
                 lab.set_homes(request)
+            case protocol.SetSite():
+                lab.set_site(request)
             case protocol.Fault():
                 lab.fault(request)
             case protocol.Down():

@@ -13,7 +13,7 @@ from flockyard.lab.aws.cloud import Cloud
 from flockyard.lab.aws.world import REGION
 from flockyard.lab.folder import LabFolder
 from flockyard.lab.network.hosts import METADATA_ADDRESS, service_names
-from flockyard.lab.protocol import Description, Fault, SetHomes
+from flockyard.lab.protocol import Description, Fault, SetHomes, SetSite
 from flockyard.lab.supervisor.blueprints import instance_blueprint
 from flockyard.lab.supervisor.fleet import Fleet
 from flockyard.lab.supervisor.functions import Functions
@@ -22,6 +22,7 @@ from flockyard.lab.supervisor.homes import Homes
 from flockyard.lab.supervisor.metadata import Metadata
 from flockyard.lab.supervisor.router import Router
 from flockyard.lab.supervisor.servers import serve, serve_under_real_names
+from flockyard.lab.supervisor.sites import site_blueprints, site_rules
 from flockyard.spec.errors import UserError
 
 
@@ -43,6 +44,7 @@ class Lab:
         )
         self._router = Router()
         self._homes = Homes(secrets.token_bytes())
+        self._sites: dict[str, SetSite] = {}
         self._functions: Functions = Functions(self.ground, self._cloud.credentials)
         self.fleet = Fleet(self.ground, self._cloud.power_off)
 
@@ -68,12 +70,14 @@ class Lab:
                 for instance in world.instances
                 if instance.subnet in subnets
             ]
-            self.fleet.follow([*self._homes.blueprints, *instances])
+            at_sites = [each for site in self._sites.values() for each in site_blueprints(site)]
+            rules = [each for site in self._sites.values() for each in site_rules(site)]
+            self.fleet.follow([*self._homes.blueprints, *at_sites, *instances])
             self._functions.follow(world)
             machines = self.fleet.machines
             self._router.enforce(
                 [*(machine.blueprint.host for machine in machines), *self._functions.hosts()],
-                replace(world, rules=(*world.rules, *self._homes.rules)),
+                replace(world, rules=(*world.rules, *self._homes.rules, *rules)),
                 [machine.blueprint.host.address for machine in machines if machine.partitioned],
             )
             self._functions.run_schedules(world)
@@ -90,6 +94,12 @@ class Lab:
         with self._lock:
             self._homes.declare(request.homes)
             self.fleet.switch_on_again(self._homes.blueprints)
+            self.step()
+
+    def set_site(self, request: SetSite) -> None:
+        with self._lock:
+            self._sites[request.name] = request
+            self.fleet.switch_on_again(site_blueprints(request))
             self.step()
 
     def fault(self, request: Fault) -> None:

@@ -33,7 +33,7 @@ class Machine:
         self._started = time.time()
         self._off_by: float | None = None
         self._cgroup = ground.cgroup / blueprint.id
-        is_instance = blueprint.role != "home" and blueprint.name != blueprint.id
+        is_instance = blueprint.instance is not None and blueprint.name != blueprint.id
         self._logs = ground.log_folder(blueprint.name + f"-{blueprint.id}" * is_instance)
         self._disk = Disk(ground.scratch, blueprint.disk_gib)
         self._install()
@@ -116,6 +116,9 @@ class Machine:
         for path, content in files.items():
             disk.write(path, content)
         (disk.root / "var/lib/cloud/seed").chmod(0o700)
+        for path, folder in blueprint.mounts.items():
+            (disk.root / path.lstrip("/")).mkdir(parents=True, exist_ok=True)
+            disk.mount(Path(folder), path.lstrip("/"))
         add_windows(disk.root)
         if self._ground.powershell.exists():
             disk.mount(self._ground.powershell, POWERSHELL_MOUNT)

@@ -17,7 +17,7 @@ TRUSTED_KEYS = Path("/etc/condor/passwords.d")
 # The collector signs with the workers' key but must not trust it: every worker holds it.
 SIGNING_KEYS = Path("/run/flockyard/keys")
 MINTED = Path("/run/flockyard/minted")
-HOMES = Path("/etc/condor/config.d/90-flockyard-homes.conf")
+GUESTS = Path("/etc/condor/config.d/90-flockyard-guests.conf")
 
 
 def store(secret: str, content: dict[str, Any], request: str) -> None:
@@ -62,7 +62,9 @@ def content_for(holder: str) -> dict[str, str]:
     if holder == "autoscaler":
         drain_token = mint(holder, 30, "ADMINISTRATOR", key="drain")
         return {"token": mint(holder, 30, "ADVERTISE_MASTER"), "drain_token": drain_token}
-    # A home cannot fetch a new token by itself.
+    # A home or a site cannot fetch a new token by itself.
+    if holder.startswith("site-"):
+        return {"token": mint(holder, 365, "ADVERTISE_MASTER", "ADVERTISE_STARTD")}
     return {"token": mint(holder, 365, "ADVERTISE_SCHEDD")}
 
 
@@ -74,9 +76,9 @@ def holders() -> dict[str, str]:
         page = secrets_manager("ListSecrets", **query)
         for secret in page["SecretList"]:
             holder = secret["Name"].removeprefix(PREFIX)
-            is_home = holder.startswith("home-") and holder.replace("-", "").isalnum()
+            is_guest = holder.startswith(("home-", "site-")) and holder.replace("-", "").isalnum()
             if secret["Name"].startswith(PREFIX) and (
-                is_home or holder in ("worker", "autoscaler")
+                is_guest or holder in ("worker", "autoscaler")
             ):
                 found[holder] = secret["ARN"]
         if not page.get("NextToken"):
@@ -84,11 +86,14 @@ def holders() -> dict[str, str]:
         query["NextToken"] = page["NextToken"]
 
 
-def admit(homes: list[str]) -> None:
-    line = f"FLOCKYARD_HOMES = {', '.join(f'{home}@{DOMAIN}' for home in homes)}\n"
-    if not HOMES.exists() or HOMES.read_text() != line:
-        HOMES.write_text(line)
-        HOMES.chmod(0o644)
+def admit(declared: list[str]) -> None:
+    text = ""
+    for kind in ("home", "site"):
+        identities = (f"{each}@{DOMAIN}" for each in declared if each.startswith(f"{kind}-"))
+        text += f"FLOCKYARD_{kind.upper()}S = {', '.join(identities)}\n"
+    if not GUESTS.exists() or GUESTS.read_text() != text:
+        GUESTS.write_text(text)
+        GUESTS.chmod(0o644)
         if subprocess.call(["systemctl", "is-active", "--quiet", "condor"]) == 0:
             subprocess.check_call(["systemctl", "reload", "condor"])
 
@@ -100,7 +105,7 @@ def main() -> None:
     if not (SIGNING_KEYS / "drain").exists():
         install_keys()
     declared = holders()
-    admit(sorted(holder for holder in declared if holder.startswith("home-")))
+    admit(sorted(declared))
     for holder, arn in declared.items():
         # By ARN, which is new when a secret is deleted and declared again.
         mark = MINTED / arn.rpartition("/")[2]

@@ -1,0 +1,40 @@
+"""Pilots on a Slurm cluster."""
+
+from collections.abc import Mapping
+
+from pulumi import Output, ResourceOptions
+
+from flockyard.spec.errors import UserError
+from flockyard.spec.pilots import PilotsSpec, Site
+from flockyard.spec.pool import PoolSpec
+from flockyard.spec.settings import Limit
+from pulumi_flockyard.collector import Collector
+from pulumi_flockyard.component import Tags
+from pulumi_flockyard.pilots import Pilots
+from pulumi_flockyard.slurm_cluster import SlurmCluster
+
+
+class SlurmPilots(Pilots):
+    """On `cluster`, or on any other. An ordinary user there installs the site's join kit."""
+
+    def __init__(
+        self,
+        resource_name: str,
+        *,
+        collector: Collector | PoolSpec,
+        site: Site,
+        pilots: Mapping[str, PilotsSpec],
+        limits: Mapping[str, Limit] | None = None,
+        cluster: SlurmCluster | None = None,
+        name: str | None = None,
+        tags: Tags | None = None,
+        opts: ResourceOptions | None = None,
+    ) -> None:
+        if site.slurm is None:
+            raise UserError("SlurmPilots needs a Site with `slurm`")
+        super().__init__(
+            "SlurmPilots", resource_name, name, collector, site, pilots, limits, tags, opts
+        )
+        if cluster and not site.addresses:
+            self._dial_from([Output.concat(cluster.outgoing_address, "/32")])
+        self.register_outputs({"addresses": self.addresses})

@@ -1,0 +1,13 @@
+# What `flockyard lab up --with kubernetes` adds to the environment's files.
+release:
+  pilots:
+    pods: {site: pods, cores: 2, memory: 7 GiB, disk: 2 GiB, wall_time: 1h, idle: 15s, pending: 60s}
+
+settings:
+  network: {layout: inbound}
+  sites:
+    pods:
+      addresses: 192.0.2.161
+      kubernetes: {}
+  limits:
+    pods: {max: 1}

@@ -1,0 +1,33 @@
+"""What the agent needs of a batch system. tests/agent/test_providers.py defines it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from flockyard.agent.site import Group
+
+
+@dataclass(frozen=True)
+class Pilot:
+    # As the agent gave it: at most 40 of a-z, 0-9 and hyphens.
+    name: str
+    state: Literal["queued", "running", "ended", "failed"]
+    # The provider's own name for it.
+    id: str = ""
+    # Why it waits, or why it failed.
+    why: str = ""
+
+
+class Provider(Protocol):
+    """Every call has a deadline, and raises AgentError if it fails."""
+
+    def list(self) -> Sequence[Pilot]:
+        """This site's pilots, lately ended ones too, in a fixed number of reads. All or none."""
+
+    def launch(self, group: Group, name: str, token: str) -> None:
+        """Queue one pilot. No other user of the cluster may see its token."""
+
+    def cancel(self, pilots: Sequence[Pilot]) -> None:
+        """Withdraw those that are still queued. One that has started meanwhile runs on."""

@@ -1,0 +1,1 @@
+"""The lab's other providers, and the clusters that `lab up --with` adds."""

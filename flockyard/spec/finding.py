@@ -1,0 +1,13 @@
+"""A mistake or a warning, at its place in one of an environment's files."""
+
+from dataclasses import dataclass
+
+from flockyard.spec.document import Location
+
+
+@dataclass(frozen=True)
+class Finding:
+    file: str
+    location: Location
+    message: str
+    is_error: bool = True

@@ -1,0 +1,67 @@
+"""Mistakes between a release's pilots and the settings' sites."""
+
+from collections.abc import Iterator
+
+from flockyard.spec.finding import Finding
+from flockyard.spec.pilots import PilotsSpec, Site
+from flockyard.spec.release import Release
+from flockyard.spec.settings import Settings
+from flockyard.spec.values import is_private
+
+
+def site_findings(release: Release, settings: Settings) -> Iterator[Finding]:
+    if settings.sites and settings.network.layout != "inbound":
+        message = "pilots must dial the homes' schedds: set `network.layout: inbound`"
+        yield Finding("settings", ("sites",), message)
+    if settings.sites and not (settings.aws or settings.own_collector):
+        message = "pilots need a collector: set `own_collector`, or `aws` for one of ours"
+        yield Finding("settings", ("sites",), message)
+    for name, pilots in release.pilots.items():
+        yield from _pilots(name, pilots, release, settings)
+    for name, site in settings.sites.items():
+        yield from _site(name, site, release, settings)
+
+
+def _pilots(
+    name: str, pilots: PilotsSpec, release: Release, settings: Settings
+) -> Iterator[Finding]:
+    if name in release.workers:
+        yield Finding("release", ("pilots", name), "workers have this name too: rename one")
+    if name in settings.limits and settings.limits[name].min:
+        message = "idle pilots leave by themselves, so none can be kept warm: remove it"
+        yield Finding("settings", ("limits", name, "min"), message)
+    site = settings.sites.get(pilots.site)
+    if site is None:
+        message = (
+            f"settings.yaml has no such site: add it, or use one of: {', '.join(settings.sites)}"
+        )
+        yield Finding("release", ("pilots", name, "site"), message)
+    elif site.slurm and pilots.image:
+        message = f"{pilots.site} runs Slurm, whose pilots have no image: remove it"
+        yield Finding("release", ("pilots", name, "image"), message)
+    elif site.kubernetes and pilots.partition:
+        message = f"{pilots.site} runs Kubernetes, which has no partitions: remove it"
+        yield Finding("release", ("pilots", name, "partition"), message)
+
+
+def _site(name: str, site: Site, release: Release, settings: Settings) -> Iterator[Finding]:
+    location = ("sites", name)
+    if name in settings.homes:
+        yield Finding("settings", location, "a home has this name too: rename one")
+    if not any(pilots.site == name for pilots in release.pilots.values()):
+        message = "no `pilots` in release.yaml name this site, so it runs nothing"
+        yield Finding("settings", location, message, is_error=False)
+    cluster = site.slurm and site.slurm.cluster
+    if cluster and cluster not in release.clusters:
+        message = "release.yaml has no such cluster: add it, or remove this for an existing one"
+        yield Finding("settings", (*location, "slurm", "cluster"), message)
+    if not (site.addresses or cluster):
+        message = "the collector and the homes must admit its pilots: give its `addresses`"
+        yield Finding("settings", location, message)
+    for index, cidr in enumerate(site.addresses):
+        at = (*location, "addresses", index)
+        if int(cidr.partition("/")[2]) < 8:
+            yield Finding("settings", at, f"{cidr} admits the world: give the site's own addresses")
+        elif is_private(cidr) and not (settings.own_collector or settings.network.vpn):
+            message = f"AWS never sees the private {cidr}: give the site's public addresses"
+            yield Finding("settings", at, message)
