@@ -1,4 +1,4 @@
-"""What the agent needs of a batch system. tests/agent/test_providers.py defines it."""
+"""What the agent needs of a batch system."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ class Pilot:
     # As the agent gave it: at most 40 of a-z, 0-9 and hyphens.
     name: str
     state: Literal["queued", "running", "ended", "failed"]
-    # The provider's own name for it.
-    id: str = ""
+    # What the provider needs to cancel it.
+    handle: str = ""
     # Why it waits, or why it failed.
     why: str = ""
 
@@ -24,10 +24,10 @@ class Provider(Protocol):
     """Every call has a deadline, and raises AgentError if it fails."""
 
     def list(self) -> Sequence[Pilot]:
-        """This site's pilots, lately ended ones too, in a fixed number of reads. All or none."""
+        """This site's pilots, in a fixed number of reads. Ended ones stay for some minutes."""
 
-    def launch(self, group: Group, name: str, token: str) -> None:
-        """Queue one pilot. No other user of the cluster may see its token."""
+    def launch(self, group: Group, name: str, script: str) -> None:
+        """Queue one run of a shell script, which no other user of the cluster may read."""
 
     def cancel(self, pilots: Sequence[Pilot]) -> None:
         """Withdraw those that are still queued. One that has started meanwhile runs on."""

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+LARGEST = 2**20
+
 
 class AgentError(Exception):
     """A call failed, and the message says why. A change may have been made all the same."""
@@ -14,18 +16,19 @@ class AgentError(Exception):
 
 @dataclass(frozen=True)
 class Group:
-    """One size of pilot. Its HTCondor configuration is pilot-NAME.conf."""
+    """One size of pilot."""
 
     name: str
-    cores: int
-    memory_mb: int
-    disk_mb: int
-    gpus: int
     wall_seconds: int
     pending_seconds: int
+    # The site's own limit, whatever the orders say.
     max: int
-    # The back end's own settings.
+    # The provider's own settings.
     options: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        if type(self.max) is not int or self.max < 0:
+            raise ValueError(f"the `max` of {self.name} must be a whole number")
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,23 @@ class Site:
     interval: int
     # A digest of what the folder was made from, by which the autoscaler knows an outdated one.
     kit: str
-    backend: str
+    provider: str
+    token: Path
+    # For the agent's lock and the pilots' logs.
+    logs: Path
     groups: dict[str, Group]
 
 
 def load(folder: Path) -> Site:
     path = folder.resolve() / "site.json"
     try:
+        if path.stat().st_size > LARGEST:
+            raise ValueError("it is larger than 1 MiB")
         found = json.loads(path.read_bytes())
         if found.pop("version") != 1:
             raise ValueError("it is of a later release")
         groups = {name: Group(name, **group) for name, group in found.pop("groups").items()}
-        return Site(folder=path.parent, groups=groups, **found)
+        places = {key: path.parent / Path(found.pop(key)).expanduser() for key in ("token", "logs")}
+        return Site(folder=path.parent, groups=groups, **{**found, **places})
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise AgentError(f"{path}: {error}: give the folder of a site's join kit") from None

@@ -1,9 +1,13 @@
 """Whether each group may launch, and how much money there is to launch with."""
 
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
 from flockyard.autoscaler import backoff
 from flockyard.autoscaler.context import Context
 from flockyard.autoscaler.roster import Roster, Sight
 from flockyard.backends.interface import LAG_SECONDS
+from flockyard.backends.sites import SILENT
 from flockyard.planner.snapshot import Group, Node
 
 
@@ -24,7 +28,13 @@ def hourly_budget(context: Context, spent: float) -> float | None:
     return min((cap for cap in (budget.per_hour, left) if cap is not None), default=None)
 
 
-def doubt(context: Context, sight: Sight, nodes: list[Node], damaged: list[str]) -> str | None:
+def doubt(
+    context: Context,
+    sight: Sight,
+    rosters: Mapping[str, Roster],
+    nodes: list[Node],
+    damaged: list[str],
+) -> str | None:
     """Why no group may launch just now."""
     if damaged:
         context.problems.append(f"usage records cannot be read; restore or delete {damaged[0]}")
@@ -34,6 +44,8 @@ def doubt(context: Context, sight: Sight, nodes: list[Node], damaged: list[str])
         return "the collector cannot be read"
     if is_settling(context) and any(node.state == "unknown" for node in nodes):
         return "the collector has just started, and has yet to hear from every worker"
+    if is_settling(context) and any(each.holding.closed == SILENT for each in rosters.values()):
+        return "the collector has just started, and has yet to hear from every site"
     if context.now - context.state.began_at < LAG_SECONDS:
         return "the autoscaler has just started, and its last launches may not be listed yet"
     return None
@@ -59,6 +71,7 @@ def group(
         why_unavailable=why,
         retiring=broke or name in context.controls.retiring,
         machine=ad,
+        pilots=managed.site is not None,
     )
 
 
@@ -71,6 +84,13 @@ def _why_unavailable(context: Context, name: str, roster: Roster | None, broke: 
         return "the autoscaler is paused"
     if roster is None:
         return "its Auto Scaling group does not exist"
+    if closed := roster.holding.closed:
+        expires = context.memory(name).token_expires
+        if expires is None or expires > context.now:
+            return closed
+        when = f"{datetime.fromtimestamp(expires, UTC):%F %T} UTC"
+        site = context.groups[name].site
+        return f"the token of the site {site} expired at {when}: install a new join kit"
     if backoff.is_backed_off(context, name):
         return f"it is backed off: {context.memory(name).why}"
     return None

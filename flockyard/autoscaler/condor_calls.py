@@ -8,9 +8,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from flockyard.agent.messages import ORDER, REPORT, Order, packed
 from flockyard.autoscaler import machine_ads
 from flockyard.autoscaler.condor import DRAIN_REASON, Bulletin, Published, Slot
 from flockyard.autoscaler.machine_ads import amount, value_of
+from flockyard.backends.sites import Letter
 from flockyard.bindings import classad2, htcondor2
 from flockyard.planner.ads import ClassAd, number
 from flockyard.spec import names
@@ -18,7 +20,8 @@ from flockyard.spec import names
 # What we read of a slot for our own books. Left in its ad, it would spoil the planner's caches.
 _BOOKS = (
     "FlockyardNode", "MyAddress", "LastHeardFrom", "MyCurrentTime", "DaemonStartTime", "State",
-    "Draining", "DrainReason", "NumDynamicSlots", "NumDynamicSlotsTime",
+    "Draining", "DrainReason", "NumDynamicSlots", "NumDynamicSlotsTime", "FlockyardEndsAt",
+    "AuthenticatedIdentity",
 )  # fmt: skip
 _ALWAYS = ("Requirements", "Rank", "MachineResources", "TotalSlotCpus", "TotalSlotMemory")
 _LIMIT = re.compile(r"([\w.]+)(?::(\d+(?:\.\d+)?))?")
@@ -38,7 +41,6 @@ class Calls:
         self._domain = names.domain(target.pool)
         _configure(tokens, self._domain if target.inside_vpc else "")
         self._collector = htcondor2.Collector(target.collector)
-        self._workers = f"AuthenticatedIdentity == {classad2.quote(f'worker@{self._domain}')}"
         self._ahead = 0.0  # The collector's clock less ours.
 
     def bulletin(self) -> Bulletin:
@@ -74,6 +76,26 @@ class Calls:
         ad["ClosedGroups"] = f",{','.join(closed)},"
         self._collector.advertise([ad], "UPDATE_MASTER_AD")
 
+    def letters(self) -> list[Letter]:
+        found = self._collector.query(
+            htcondor2.AdType.Master, f'MyType == "{ORDER}" || MyType == "{REPORT}"'
+        )
+        return [
+            Letter(_text(ad, "MyType"), sender, self._heard_at(ad), _text(ad, "Message"))
+            for ad in found
+            for sender, _, domain in [_text(ad, "AuthenticatedIdentity").partition("@")]
+            if domain == self._domain
+        ]
+
+    def send(self, order: Order) -> None:
+        ad = classad2.ClassAd({"MyType": ORDER, "Site": order.site, "Message": packed(order)})
+        ad["Name"] = f"{order.group}.{order.site}.{self._domain}"
+        self._collector.advertise([ad], "UPDATE_MASTER_AD")
+
+    def pilots(self, site: str) -> dict[str, float]:
+        found = self._query(f'PartitionableSlot && FlockyardSite == "{site}"', ["LastHeardFrom"])
+        return {_text(ad, "FlockyardNode"): self._heard_at(ad) for ad in found}
+
     def drain(self, slot: Slot) -> None:
         # The startd tests every slot, and starts the drain in the same breath.
         harmless = _CAN_RETIRE if slot.jobs else 'State == "Unclaimed" || State == "Owner"'
@@ -97,9 +119,16 @@ class Calls:
     def _query(self, constraint: str, projection: list[str]) -> list[ClassAd]:
         """The collector adds to a projection whatever its attributes refer to."""
         found = self._collector.query(
-            htcondor2.AdType.Startd, f"{self._workers} && ({constraint})", projection
+            htcondor2.AdType.Startd,
+            f"FlockyardNode =!= undefined && ({constraint})",
+            projection and [*projection, "FlockyardNode", "AuthenticatedIdentity"],
         )
-        return list(found)
+        return [
+            ad
+            for ad in found
+            if _text(ad, "AuthenticatedIdentity")
+            == f"{names.identity_of(_text(ad, 'FlockyardNode'))}@{self._domain}"
+        ]
 
     def _started(self) -> float | None:
         clocks = ["StatsLastUpdateTime", "StatsLifetime"]
@@ -140,6 +169,8 @@ class Calls:
         for each in older:
             for name, weight in _LIMIT.findall(_text(each, "ConcurrencyLimits").lower()):
                 used[name] += float(weight or 1)
+        if amount(ad, "FlockyardEndsAt"):
+            machine_ads.stop_clock(ad, self._when(ad, "FlockyardEndsAt") - time.time())
         closed = value_of(ad, "Draining") is True or _text(ad, "State") == "Drained"
         return Slot(
             node=_text(ad, "FlockyardNode"),

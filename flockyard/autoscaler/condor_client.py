@@ -7,10 +7,13 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
+from flockyard.agent.messages import Order
 from flockyard.autoscaler.condor import Bulletin, CondorError, Slot
 from flockyard.autoscaler.condor_calls import Calls, Target
 from flockyard.autoscaler.deadline import CallFailed, Child
 from flockyard.autoscaler.tokens import Tokens
+from flockyard.backends.interface import BackendError
+from flockyard.backends.sites import Letter
 
 Result = TypeVar("Result")
 Arguments = TypeVarTuple("Arguments")
@@ -89,6 +92,22 @@ class Client:
     def is_drained(self, slot: Slot) -> bool:
         return self._workers.call(f"the worker {slot.node}", Calls.is_drained, slot)
 
+    def letters(self) -> list[Letter]:
+        return self._post(Calls.letters)
+
+    def send(self, order: Order) -> None:
+        self._post(Calls.send, order)
+
+    def pilots(self, site: str) -> dict[str, float]:
+        return self._post(Calls.pilots, site)
+
     def close(self) -> None:
         self._collector.close()
         self._workers.close()
+
+    def _post(self, method: Callable[[Calls, *Arguments], Result], *args: *Arguments) -> Result:
+        """The collector is the sites' back end."""
+        try:
+            return self._collector.call(self._name, method, *args)
+        except CondorError as error:
+            raise BackendError(str(error)) from None

@@ -12,7 +12,10 @@ from flockyard.autoscaler.condor_calls import Target
 from flockyard.autoscaler.condor_client import Client
 from flockyard.autoscaler.planning import Planning
 from flockyard.autoscaler.store import Bucket, Folder, Store
+from flockyard.autoscaler.timing import Timing
+from flockyard.backends.combined import Combined
 from flockyard.backends.ec2 import Ec2
+from flockyard.backends.sites import Sites
 from flockyard.spec import names
 from flockyard.spec.errors import UserError
 from flockyard.spec.manifest import Manifest
@@ -62,7 +65,15 @@ class Deployment:
         if self._connected is None or self._connected[0] != target:
             self.close()
             condor = Client(target, lambda: tokens.fetch(self._secrets, pool))
-            backend = Ec2(self._scaling, pool)
+            backend = Combined(
+                Ec2(self._scaling, pool),
+                Sites(
+                    condor,
+                    {g.name: g for g in manifest.groups if g.site},
+                    Timing(manifest.pool.intervals).stale_digest,
+                    Timing(manifest.pool.intervals).stale_slot,
+                ),
+            )
             self._connected = (
                 target,
                 condor,

@@ -56,6 +56,12 @@ def rewind(slot: ClassAd, older: list[ClassAd], newer: list[ClassAd]) -> None:
         _list_devices(slot, resource)
 
 
+def stop_clock(pilot: ClassAd, seconds_left: float) -> None:
+    """The planner reads no clock. With two digits of the time, its caches still hold."""
+    seconds = max(0, int(seconds_left))
+    pilot["FlockyardSecondsLeft"] = seconds - seconds % 10 ** max(1, len(str(seconds)) - 2)
+
+
 def for_matching(slot: ClassAd, leave_out: Iterable[str]) -> str:
     for name in set(leave_out).intersection(slot):
         del slot[name]

@@ -48,7 +48,7 @@ class Observer:
             for name, each in rosters.items()
             for node in nodes_of(context, each, sight.slots, ads[name])
         ]
-        doubt = availability.doubt(context, sight, nodes, self._ledger.damaged)
+        doubt = availability.doubt(context, sight, rosters, nodes, self._ledger.damaged)
         snapshot = Snapshot(
             version=1,
             complete=demand.complete and not availability.is_settling(context),

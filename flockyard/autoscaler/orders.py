@@ -61,7 +61,7 @@ def _machines(
     starting = {name for name, roster in seen.rosters.items() if _starting(roster)}
     for node in seen.snapshot.nodes:
         memory, group = context.state.machines.get(node.id), groups[node.group]
-        if memory is None or context.now < memory.leave_until:
+        if memory is None or group.pilots or context.now < memory.leave_until:
             continue
         if node.group in starting and node.id not in drain:
             continue

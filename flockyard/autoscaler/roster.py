@@ -61,7 +61,7 @@ def _follow(context: Context, group: str, machine: Machine, sight: Sight) -> Non
         memory.unknown_for += sight.unbroken or 0
     overdue = context.now - memory.first_seen > context.groups[group].boot_seconds
     if machine.leaving:
-        _failed(context, machine.id, "powered off")
+        _failed(context, machine.id, machine.why or "powered off")
     elif overdue and sight.readable:
         _failed(context, machine.id, "did not join in time")
 
@@ -123,6 +123,7 @@ def _roster(context: Context, holding: Holding) -> Roster:
         each.id for each in holding.machines if not (each.leaving or machines[each.id].removed_at)
     )
     pending = max(0, size - len(live))
+    memory.token_expires = holding.token_expires or memory.token_expires
     if context.now - memory.cancelled_at >= LAG_SECONDS:
         memory.cancelled = 0
     backoff.launches_pending(context, holding.group, pending, holding.failure)

@@ -52,6 +52,8 @@ class GroupMemory(BaseModel):
     cause: Literal["launch", "boot", "refusal"] | None = None
     why: str = ""
     learned: Learned | None = None
+    # A site whose token has expired can no longer tell us so.
+    token_expires: float | None = None
 
 
 class Stall(BaseModel):

@@ -19,6 +19,8 @@ class Machine:
     # The provider is still starting it, and a lower size may end it.
     starting: bool = False
     protected: bool = True
+    # Why it is leaving, if the provider says.
+    why: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,9 @@ class Holding:
     max_size: int
     machines: tuple[Machine, ...] = ()
     failure: Failure | None = None
+    # Why nothing can be launched.
+    closed: str = ""
+    token_expires: float | None = None
 
 
 class Backend(Protocol):

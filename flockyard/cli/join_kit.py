@@ -25,15 +25,12 @@ def join_kit(
 ) -> None:
     """Write the kit with which a home joins the pool. It holds the home's token."""
     from flockyard.cli.remote import connect
-    from flockyard.render.join_kit import TOKEN_FILE, kit_files
-    from flockyard.render.kubernetes import kubernetes_kit
-    from flockyard.render.slurm_kit import slurm_kit
+    from flockyard.render.join_kit import TOKEN_FILE, kit_files, site_kit
 
     deployment, home = connect(env), home.lower()
     manifest = deployment.manifest()
     if site := manifest.sites.get(home):
-        kit = slurm_kit if site.site.slurm else kubernetes_kit
-        files = kit(manifest.pool, manifest.collector_public, home, site)
+        files = site_kit(manifest.pool, manifest.collector_public, home, site)
         minted = _token(deployment, home, names.site_identity(home))
         write_files(out, files | {TOKEN_FILE: f"{minted}\n"}, secret=[TOKEN_FILE])
         print(f"Wrote the kit to {out}. It holds a token, so hand it over as you would a password.")

@@ -6,6 +6,7 @@ from typing import Any
 import typer
 
 from flockyard.cli import (
+    agent,
     catalog,
     demo,
     doctor,
@@ -48,6 +49,7 @@ _panel(
     operating.resume,
     retire.retire,
     operating.autoscale,
+    agent.agent,
 )
 _panel("The lab", demo.demo)
 app.add_typer(lab.app, name="lab", rich_help_panel="The lab")

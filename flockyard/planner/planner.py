@@ -36,10 +36,11 @@ def _plan(snapshot: Snapshot, matcher: Matcher, market: Market) -> Plan:
     growth.for_jobs(seating)
     growth.for_shared_minimums(snapshot.limits)
     names = [group.name for group in snapshot.groups]
+    pilots = {group.name for group in snapshot.groups if group.pilots}
     return Plan(
         launch={names[group]: nodes for group, nodes in sorted(growth.launch.items())},
-        drain=drains(snapshot, growth),
-        terminate=[node.id for node in fleet.finished],
+        drain=[node.id for node in drains(snapshot, growth) if node.group not in pilots],
+        terminate=[node.id for node in fleet.finished if node.group not in pilots],
         waiting=demand.waiting(allowance),
         placement=[
             Placement(group=names[group], nodes=nodes, jobs=load)

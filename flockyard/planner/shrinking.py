@@ -7,7 +7,7 @@ from flockyard.planner.growing import Growth
 from flockyard.planner.snapshot import Node, Snapshot
 
 
-def drains(snapshot: Snapshot, growth: Growth) -> list[str]:
+def drains(snapshot: Snapshot, growth: Growth) -> list[Node]:
     fleet = growth.fleet
     retiring = (index for index, group in enumerate(fleet.groups) if group.retiring)
     nodes = [node for index in retiring for node in fleet.nodes(index, "ready")]
@@ -16,7 +16,7 @@ def drains(snapshot: Snapshot, growth: Growth) -> list[str]:
         nodes += [node for _, node in _idle(growth, alone)]
         for workers, limit in snapshot.limits.items():
             nodes += _above_shared_minimum(growth, fleet.members(workers), limit.min)
-    return [node.id for node in nodes]
+    return nodes
 
 
 def _idle(growth: Growth, groups: list[int]) -> Iterator[tuple[int, Node]]:

@@ -50,6 +50,8 @@ class Group(Form):
     why_unavailable: str | None = None
     retiring: bool = False
     lost_seconds: Amount = 6 * 3600
+    # Its nodes leave by themselves, and are neither drained nor terminated.
+    pilots: bool = False
 
 
 class Node(Form):

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import jinja2
 from pydantic import TypeAdapter
 
+from flockyard.render.kubernetes import kubernetes_kit
+from flockyard.render.slurm import slurm_kit
 from flockyard.render.templates import Files, condor_config, node_files, shell_variables
 from flockyard.spec import names
+from flockyard.spec.manifest import ManagedSite
 from flockyard.spec.pool import PoolSpec
 from flockyard.spec.settings import Address
 from flockyard.spec.values import check_name
@@ -49,6 +52,13 @@ def kit_files(
         **node_files("home", "tools.ps1"),
         **_texts(pool, home, collector, firewall_addresses),
     }
+
+
+def site_kit(pool: PoolSpec, collector: str, name: str, site: ManagedSite) -> Files:
+    """Everything but the token."""
+    if site.site.slurm:
+        return slurm_kit(pool, collector, name, site)
+    return kubernetes_kit(pool, name, site)
 
 
 def _expected(pool: PoolSpec, collector: str, identity: str, prefix: str) -> str:

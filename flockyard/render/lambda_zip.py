@@ -17,7 +17,7 @@ from flockyard.spec.errors import UserError
 
 PYTHON = "3.13"
 PLATFORMS = ("manylinux_2_28_x86_64", "manylinux_2_17_x86_64", "manylinux2014_x86_64")
-PACKAGES = ("spec", "bindings", "planner", "backends", "autoscaler")
+PACKAGES = ("spec", "agent", "bindings", "planner", "backends", "autoscaler")
 REQUIREMENTS = Path(__file__).with_name("lambda-requirements.txt")
 
 

@@ -1,7 +1,10 @@
 """What a worker advertises. Its configuration and its predicted ad both come from here."""
 
+from collections.abc import Mapping
+
 from flockyard.spec.condor_values import new_syntax
 from flockyard.spec.manifest import ManagedGroup
+from flockyard.spec.pilots import PilotsSpec
 from flockyard.spec.pool import Group, PoolSpec
 from flockyard.spec.release import WorkersSpec
 
@@ -25,7 +28,9 @@ def literal(value: bool | float | str) -> str:
     return str(value).lower()
 
 
-def configured_attributes(pool: PoolSpec, name: str, workers: WorkersSpec) -> dict[str, str]:
+def configured_attributes(
+    pool: PoolSpec, name: str, workers: WorkersSpec | PilotsSpec
+) -> dict[str, str]:
     wait = pool.policy.burst_after
     return {
         "FlockyardPool": literal(pool.name),
@@ -47,10 +52,26 @@ def predicted_ad(pool: PoolSpec, workers: WorkersSpec, group: Group) -> str:
         "GPUs": size.gpus,
         **workers.resources,
     }
+    attributes = {
+        "FlockyardGroup": literal(group.name),
+        "FlockyardSupervised": "true",
+        **configured_attributes(pool, group.workers, workers),
+    }
+    return ad_text(pool, workers.os, size.arch, resources, attributes, START)
+
+
+def ad_text(
+    pool: PoolSpec,
+    os: str,
+    arch: str,
+    resources: Mapping[str, int],
+    attributes: Mapping[str, str],
+    start: str,
+) -> str:
     version = ".".join([*pool.htcondor.split("."), "0"][:3])
     facts: dict[str, bool | float | str] = {
-        "Arch": {"x86_64": "X86_64", "arm64": "aarch64"}[size.arch],
-        "OpSys": workers.os.upper(),
+        "Arch": {"x86_64": "X86_64", "arm64": "aarch64"}[arch],
+        "OpSys": os.upper(),
         "CondorVersion": f"$CondorVersion: {version} $",
         "PartitionableSlot": True,
         "MachineResources": " ".join(resources),
@@ -58,13 +79,11 @@ def predicted_ad(pool: PoolSpec, workers: WorkersSpec, group: Group) -> str:
         **{f"Total{name}": amount for name, amount in resources.items()},
         **dict.fromkeys(ABILITIES, True),
         "HasFileTransferPluginMethods": "data,dav,davs,file,ftp,gs,http,https,s3",
-        "FlockyardGroup": group.name,
-        "FlockyardSupervised": True,
     }
     expressions = {
         **{name: literal(value) for name, value in facts.items()},
-        **configured_attributes(pool, group.workers, workers),
-        "Start": START,
+        **attributes,
+        "Start": start,
         "Requirements": "START",
     }
     return "[ " + "; ".join(f"{k} = {new_syntax(v)}" for k, v in expressions.items()) + " ]"

@@ -1,14 +1,68 @@
 """What a pilot runs, and what it advertises."""
 
-from flockyard.render.templates import Files
+from flockyard.autoscaler.timing import Timing
+from flockyard.render import machine_ad
+from flockyard.render.machine_ad import KIB_PER_GIB, literal
+from flockyard.render.templates import Files, condor_config, node_files, shell_variables
+from flockyard.spec.manifest import ManagedSite
 from flockyard.spec.pilots import PilotsSpec
 from flockyard.spec.pool import PoolSpec
 
+START = f"{machine_ad.START} && FlockyardHasTime"
+# HTCondor's own two ways for a job to declare its time, then those of CERN and of CMS.
+DECLARED = (
+    "TARGET.AllowedJobDuration",
+    "TARGET.AllowedExecuteDuration",
+    "TARGET.MaxRuntime",
+    "(60 * TARGET.MaxWallTimeMins)",
+)
 
-def pilot_files(pool: PoolSpec, collector: str, pilots: dict[str, PilotsSpec]) -> Files:
-    """pilot.sh, what it calls, and pilot-NAME.conf for each. No name has a folder in it."""
-    return {}
+
+def pilot_files(pool: PoolSpec, collector: str, site: ManagedSite) -> Files:
+    files = node_files("site", "condor.sh", "pilot.sh")
+    timing = Timing(pool.intervals)
+    for name, pilots in site.pilots.items():
+        own = condor_config(
+            "pilot",
+            pool,
+            collector=collector,
+            group=name,
+            pilots=pilots,
+            kubernetes=site.site.kubernetes is not None,
+            attributes=_attributes(pool, name, pilots),
+            start=START,
+            # The autoscaler must see it stay empty, to learn that some jobs never take it.
+            first_job=max(pilots.idle, int(timing.patience + timing.stale_slot)),
+        )
+        security = condor_config("security", pool, os="linux")
+        knobs = condor_config("knobs", pool, role="worker", knobs=pilots.knobs)
+        files[f"pilot-{name}.conf"] = "\n".join((security, own, knobs))
+        files[f"pilot-{name}.env"] = shell_variables({"SECONDS": pilots.usable_seconds})
+    return files
 
 
 def predicted_pilot_ad(pool: PoolSpec, name: str, pilots: PilotsSpec) -> str:
-    return "[]"
+    resources = {
+        "Cpus": pilots.cores,
+        "Memory": pilots.memory * 1024,
+        "Disk": pilots.disk * KIB_PER_GIB,
+        "GPUs": pilots.gpus,
+    }
+    attributes = {
+        "FlockyardSupervised": "true",
+        "FlockyardSecondsLeft": str(pilots.promised_seconds),
+        **_attributes(pool, name, pilots),
+    }
+    return machine_ad.ad_text(pool, "linux", pilots.arch, resources, attributes, START)
+
+
+def _attributes(pool: PoolSpec, name: str, pilots: PilotsSpec) -> dict[str, str]:
+    needed = str(pilots.undeclared_seconds)
+    for declared in reversed(DECLARED):
+        needed = f"({declared} ?: {needed})"
+    return {
+        "FlockyardSite": literal(pilots.site),
+        "FlockyardGroup": literal(name),
+        "FlockyardHasTime": f"{needed} <= FlockyardSecondsLeft",
+        **machine_ad.configured_attributes(pool, name, pilots),
+    }

@@ -7,10 +7,13 @@ from importlib.resources import files
 from typing import Any
 
 from flockyard.render.pilot import pilot_files, predicted_pilot_ad
-from flockyard.render.templates import Files
+from flockyard.render.templates import Files, shell_variables
 from flockyard.spec import names
 from flockyard.spec.manifest import ManagedGroup, ManagedSite
 from flockyard.spec.pool import PoolSpec
+
+# Beyond its wait, what a pilot is given to join. The agent's word on a long wait comes sooner.
+JOIN_SECONDS = 300
 
 
 def agent_files(
@@ -19,8 +22,12 @@ def agent_files(
     name: str,
     site: ManagedSite,
     options: Mapping[str, dict[str, Any]],
+    *,
+    provider: str,
+    token: str,
+    logs: str,
 ) -> Files:
-    """All but the file `token`. `options` are the back end's, by the name of the pilots."""
+    """All but the token. `options` are the provider's, by the name of the pilots."""
     domain = names.domain(pool.name)
     settings = {
         "version": 1,
@@ -30,33 +37,49 @@ def agent_files(
         "key": domain if pool.own_collector else "POOL",
         "interval": pool.intervals.demand,
         "kit": kit_digest(pool, site),
-        "backend": "slurm" if site.site.slurm else "kubernetes",
+        "provider": provider,
+        "token": token,
+        "logs": logs,
         "groups": {
             group: {
-                "cores": pilots.cores,
-                "memory_mb": pilots.memory * 1024,
-                "disk_mb": pilots.disk * 1024,
-                "gpus": pilots.gpus,
+                "max": site.limits[group].max,
                 "wall_seconds": pilots.wall_time,
                 "pending_seconds": pilots.pending,
-                "max": site.limits[group].max,
                 "options": options[group],
             }
             for group, pilots in site.pilots.items()
         },
     }
+    variables = {
+        "SITE": name,
+        "DOMAIN": domain,
+        "HTCONDOR": pool.htcondor,
+        "TARBALL": site.site.tarball or "",
+        "SCRATCH": (site.site.slurm and site.site.slurm.scratch) or "",
+    }
     modules = (each for each in files("flockyard.agent").iterdir() if each.name.endswith(".py"))
     return {
         "site.json": json.dumps(settings, indent=1) + "\n",
+        "site.env": shell_variables(variables),
         "flockyard/__init__.py": '"""The site agent alone."""\n',
         **dict(sorted((f"flockyard/agent/{m.name}", m.read_text("utf-8")) for m in modules)),
-        **pilot_files(pool, collector, site.pilots),
+        **pilot_files(pool, collector, site),
     }
 
 
 def kit_digest(pool: PoolSpec, site: ManagedSite) -> str:
-    made_from = site.model_dump_json(exclude={"site": {"addresses", "price_per_core_hour"}})
-    return hashlib.blake2s((pool.model_dump_json() + made_from).encode(), digest_size=6).hexdigest()
+    """Of what decides which jobs a pilot takes, and what it asks of its site."""
+    made_from = [
+        pool.policy.model_dump(exclude={"concurrency_limits"}, exclude_defaults=True),
+        pool.intervals.demand,
+        pool.intervals.update,
+        site.model_dump(
+            exclude={"limits": True, "site": {"addresses", "price_per_core_hour"}},
+            exclude_defaults=True,
+        ),
+    ]
+    text = json.dumps(made_from, sort_keys=True)
+    return hashlib.blake2s(text.encode(), digest_size=6).hexdigest()
 
 
 def pilot_groups(pool: PoolSpec, name: str, site: ManagedSite) -> list[ManagedGroup]:
@@ -68,7 +91,7 @@ def pilot_groups(pool: PoolSpec, name: str, site: ManagedSite) -> list[ManagedGr
             market="on-demand",
             price_per_hour=round(site.site.price_per_core_hour * pilots.cores, 6),
             idle_seconds=pilots.idle,
-            boot_seconds=pilots.pending,
+            boot_seconds=pilots.pending + JOIN_SECONDS,
             machine=predicted_pilot_ad(pool, group, pilots),
             site=name,
             kit=kit_digest(pool, site),

@@ -43,8 +43,14 @@ def site_identity(site: str) -> str:
 
 
 def pilot_node(site: str, pilot: str) -> str:
-    """No instance's id has a dot, and an ad counts for such a node only if its site sent it."""
+    """No instance's id has a dot."""
     return f"{site}.{pilot}"
+
+
+def identity_of(node: str) -> str:
+    """Who alone may advertise a node."""
+    site, dot, _ = node.partition(".")
+    return site_identity(site) if dot else "worker"
 
 
 def domain(pool: str) -> str:

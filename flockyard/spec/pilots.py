@@ -1,24 +1,28 @@
 """Pilots, which a release describes, and the sites that run them, which settings describe."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from flockyard.spec.condor_values import AttributeName, AttributeValue, ConfigText, KnobName
-from flockyard.spec.kubernetes import ImageName, KubernetesSite
+from flockyard.spec.kubernetes import ImageName, KubernetesSite, NodeSelector, Tolerations
 from flockyard.spec.slurm import SlurmName, SlurmSite
 from flockyard.spec.values import (
     Cidr,
     Distinct,
     Dollars,
     Gibibytes,
+    Line,
+    Lower,
     Model,
     Name,
     OneOrMany,
     Seconds,
+    matching,
 )
 
 DAY = 86400
+Tarball = Annotated[Line, matching(r"(https://|/)\S+", "write an https URL, or a path from /")]
 
 
 class PilotsSpec(Model):
@@ -33,8 +37,12 @@ class PilotsSpec(Model):
     retire_before: Seconds | None = None
     idle: Seconds = Field(default=120, ge=5)
     pending: Seconds = Field(default=900, ge=10, le=30 * DAY)
+    arch: Annotated[Literal["x86_64", "arm64"], Lower] = "x86_64"
     partition: SlurmName | None = None
+    constraint: Line | None = None
     image: ImageName | None = None
+    node_selector: NodeSelector = {}
+    tolerations: Tolerations = ()
     knobs: dict[KnobName, ConfigText] = {}
     attributes: dict[AttributeName, AttributeValue] = {}
 
@@ -42,6 +50,11 @@ class PilotsSpec(Model):
     def usable_seconds(self) -> int:
         """The rest of the wall time is for stopping and cleaning up."""
         return self.wall_time - min(300, self.wall_time // 4)
+
+    @property
+    def promised_seconds(self) -> int:
+        """What a new pilot is sure to have left once it has started up and been matched."""
+        return self.usable_seconds - min(300, self.usable_seconds // 4)
 
     @property
     def undeclared_seconds(self) -> int:
@@ -65,6 +78,7 @@ class Site(Model):
     # From which its agent and pilots reach the collector and the homes.
     addresses: Annotated[tuple[Cidr, ...], OneOrMany, Distinct] = Field(default=(), max_length=50)
     price_per_core_hour: Dollars = 0
+    tarball: Tarball | None = None
     slurm: SlurmSite | None = None
     kubernetes: KubernetesSite | None = None
 

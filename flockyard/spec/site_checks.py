@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator
 
+from flockyard.spec.cluster import ClusterSpec
 from flockyard.spec.finding import Finding
 from flockyard.spec.pilots import PilotsSpec, Site
 from flockyard.spec.release import Release
 from flockyard.spec.settings import Settings
 from flockyard.spec.values import is_private
+
+ONLY_FOR = {
+    "Slurm": ("partition", "constraint"),
+    "Kubernetes": ("image", "node_selector", "tolerations"),
+}
 
 
 def site_findings(release: Release, settings: Settings) -> Iterator[Finding]:
@@ -36,12 +42,36 @@ def _pilots(
             f"settings.yaml has no such site: add it, or use one of: {', '.join(settings.sites)}"
         )
         yield Finding("release", ("pilots", name, "site"), message)
-    elif site.slurm and pilots.image:
-        message = f"{pilots.site} runs Slurm, whose pilots have no image: remove it"
-        yield Finding("release", ("pilots", name, "image"), message)
-    elif site.kubernetes and pilots.partition:
-        message = f"{pilots.site} runs Kubernetes, which has no partitions: remove it"
-        yield Finding("release", ("pilots", name, "partition"), message)
+        return
+    other = "Kubernetes" if site.slurm else "Slurm"
+    for key in ONLY_FOR[other]:
+        if getattr(pilots, key):
+            message = f"this is for {other}, which {pilots.site} does not run: remove it"
+            yield Finding("release", ("pilots", name, key), message)
+    if site.slurm and (cluster := release.clusters.get(site.slurm.cluster or "")):
+        yield from _fit(name, pilots, pilots.partition or site.slurm.partition, cluster)
+
+
+def _fit(
+    name: str, pilots: PilotsSpec, partition: str | None, cluster: ClusterSpec
+) -> Iterator[Finding]:
+    wanted = (partition or next(iter(cluster.partitions))).split(",")
+    if unknown := [each for each in wanted if each not in cluster.partitions]:
+        message = f"the cluster has no partition {unknown[0]}: use {', '.join(cluster.partitions)}"
+        yield Finding("release", ("pilots", name), message)
+        return
+    nodes = [cluster.partitions[each] for each in wanted]
+    if not any(
+        pilots.cores <= node.cores
+        and pilots.memory * 1024 <= node.job_memory_mb
+        and pilots.gpus <= node.gpus
+        for node in nodes
+    ):
+        offer = (
+            f"{nodes[0].cores} cores, {nodes[0].job_memory_mb // 1024} GiB, {nodes[0].gpus} GPUs"
+        )
+        message = f"these pilots would never start: a node of {wanted[0]} gives jobs {offer}"
+        yield Finding("release", ("pilots", name), message)
 
 
 def _site(name: str, site: Site, release: Release, settings: Settings) -> Iterator[Finding]:

@@ -2,9 +2,18 @@
 
 from typing import Annotated
 
-from flockyard.spec.values import Line, Model, Name, matching
+from pydantic import Field
+
+from flockyard.spec.values import Line, Model, Name, OneOrMany, Path, matching
 
 SlurmName = Annotated[str, matching(r"\w[\w.,+-]{0,99}", "use letters, digits and _ . , + -")]
+Option = Annotated[
+    Line,
+    matching(
+        r"--(?!ar|wr|wait|clusters|hold|test)[a-z-]+(=.*)?",
+        "write one long option of sbatch that leaves a pilot one plain job, as --reservation=NAME",
+    ),
+]
 
 
 class SlurmSite(Model):
@@ -12,4 +21,5 @@ class SlurmSite(Model):
     partition: SlurmName | None = None
     account: SlurmName | None = None
     qos: SlurmName | None = None
-    tarball: Line | None = None
+    options: Annotated[tuple[Option, ...], OneOrMany] = Field(default=(), max_length=20)
+    scratch: Path | None = None

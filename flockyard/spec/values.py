@@ -155,6 +155,9 @@ Gibibytes = Annotated[
     _quantity(GIBIBYTES, "100 GiB"),
     WithJsonSchema({"type": "string", "examples": ["100 GiB"]}),
 ]
+Path = Annotated[
+    str, matching(r"(/\w[\w.+@-]*)+/?", "write a path from /, with letters, digits and _ . + @ -")
+]
 Dollars = Annotated[float, Field(ge=0)]
 Cidr = Annotated[str, AfterValidator(_network)]
 Os = Annotated[Literal["linux", "windows"], Lower]

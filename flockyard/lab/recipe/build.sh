@@ -11,7 +11,8 @@ umask 022
 # python3 and python3-boto3 also play the Lambda runtime's python3.13 and boto3.
 packages=systemd,systemd-sysv,dbus,cloud-init,condor,python3,python3-boto3
 packages=$packages,nftables,curl,ca-certificates,iproute2,procps,util-linux,gzip
-packages=$packages,slurmctld,slurmd,slurm-client,munge,containerd
+packages=$packages,slurmctld,slurmd,slurm-client,munge,cron,sudo,openssh-client
+packages=$packages,containerd,runc,containernetworking-plugins
 
 # Only root can remove half a root, so do it here.
 trap 'rm -rf --one-file-system "$root"' EXIT

@@ -16,7 +16,7 @@ rm -f /etc/condor/passwords.d/* /etc/condor/tokens.d/*
 cp /recipe/kernel.conf /usr/share/condor/config.d/00-lab-kernel.conf
 
 # The same for Slurm, and for Kubernetes' container runtime.
-systemctl disable slurmctld.service slurmd.service munge.service containerd.service
+systemctl disable slurmctld.service slurmd.service munge.service containerd.service cron.service
 rm -f /etc/munge/munge.key
 
 cp /recipe/cloud.cfg /etc/cloud/cloud.cfg.d/90-lab.cfg

@@ -1,0 +1,75 @@
+"""The agent's calls to the collector, with the site's token and no other way to authenticate."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from flockyard.agent import programs
+from flockyard.agent.messages import ORDER, REPORT, Order, Report, packed
+from flockyard.agent.site import AgentError, Site
+
+
+class Collector:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    def token_expires(self) -> int:
+        try:
+            claims = base64.urlsafe_b64decode(self._token().split(".")[1] + "==")
+            return int(json.loads(claims)["exp"]) * 1000
+        except (ValueError, LookupError, TypeError):
+            raise AgentError(f"{self._site.token} is not a site's token") from None
+
+    def orders(self) -> dict[str, Order]:
+        """By group. The collector itself writes into an ad who has sent it."""
+        site = self._site
+        constraint = f'MyType == "{ORDER}" && Site == "{site.name}"'
+        constraint += f' && AuthenticatedIdentity == "autoscaler@{site.domain}"'
+        printed = self._run("condor_status", "-master", "-constraint", constraint, "-af", "Message")
+        try:
+            found = [json.loads(base64.b64decode(line)) for line in printed.split()]
+            if any(each["version"] != 1 for each in found):
+                raise ValueError
+            return {each["group"]: Order(**each) for each in found}
+        except (ValueError, KeyError, TypeError):
+            raise AgentError("the orders are of a later release: install a new join kit") from None
+
+    def report(self, report: Report) -> None:
+        name = f"{self._site.name}.{self._site.domain}"
+        ad = f'MyType = "{REPORT}"\nName = "{name}"\nMessage = "{packed(report)}"\n'
+        self._run("condor_advertise", "UPDATE_MASTER_AD", "-", stdin=ad)
+
+    def pilot_token(self, seconds: int) -> str:
+        """One that can join the pool, and can write neither an order nor a report."""
+        options = ["-type", "collector", "-key", self._site.key, "-lifetime", str(seconds)]
+        scopes = ["-authz", "READ", "-authz", "ADVERTISE_STARTD"]
+        return self._run("condor_token_fetch", *options, *scopes).strip()
+
+    def _token(self) -> str:
+        try:
+            return self._site.token.read_text("utf-8-sig", "replace").strip()
+        except OSError as error:
+            raise AgentError(
+                f"{self._site.token}: {error.strerror}: install the site's join kit"
+            ) from None
+
+    def _run(self, tool: str, *arguments: str, stdin: str = "") -> str:
+        # HTCondor takes a token only from a file of the user's own, which a mounted one is not.
+        with tempfile.TemporaryDirectory(prefix="flockyard-") as tokens:
+            Path(tokens, "token").touch(0o600)
+            Path(tokens, "token").write_text(f"{self._token()}\n")
+            knobs = {
+                "COLLECTOR_HOST": self._site.collector,
+                "SEC_TOKEN_DIRECTORY": tokens,
+                "SEC_TOKEN_SYSTEM_DIRECTORY": tokens,
+                "SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS",
+                "SEC_CLIENT_AUTHENTICATION": "REQUIRED",
+                "SEC_CLIENT_ENCRYPTION": "REQUIRED",
+            }
+            variables = {f"_CONDOR_{name}": value for name, value in knobs.items()}
+            variables.update(CONDOR_CONFIG="ONLY_ENV", PATH=f"{os.environ['PATH']}:/usr/sbin")
+            return programs.run([tool, *arguments], variables, stdin)
