@@ -1,5 +1,7 @@
 """Connects an autoscaler to one deployed pool."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import boto3
@@ -15,6 +17,7 @@ from flockyard.autoscaler.store import Bucket, Folder, Store
 from flockyard.autoscaler.timing import Timing
 from flockyard.backends.combined import Combined
 from flockyard.backends.ec2 import Ec2
+from flockyard.backends.interface import Backend
 from flockyard.backends.sites import Sites
 from flockyard.spec import names
 from flockyard.spec.errors import UserError
@@ -27,61 +30,71 @@ _DEADLINES = Config(
 
 
 class Deployment:
-    """With a folder it is a service outside the VPC; without one, the Lambda inside it."""
+    """With a bucket alone it is the Lambda, inside the VPC. With a folder it is a service.
 
-    def __init__(self, bucket: str, folder: Path | None = None, region: str | None = None) -> None:
-        session = boto3.Session(region_name=region)
-        s3 = session.client("s3", config=_DEADLINES)
-        self._scaling = session.client("autoscaling", config=_DEADLINES)
-        self._secrets = session.client("secretsmanager", config=_DEADLINES)
-        self._name = bucket
+    With no bucket the pool has no AWS, and the folder holds its manifest and tokens too.
+    """
+
+    _tokens: Callable[[str], tokens.Tokens]
+    bucket: Store
+    store: Store
+
+    def __init__(
+        self, bucket: str | None, folder: Path | None = None, region: str | None = None
+    ) -> None:
+        self._scaling = None
+        if bucket:
+            session = boto3.Session(region_name=region)
+            s3 = session.client("s3", config=_DEADLINES)
+            self._scaling = session.client("autoscaling", config=_DEADLINES)
+            self._tokens = partial(
+                tokens.fetch, session.client("secretsmanager", config=_DEADLINES)
+            )
+            self._where, self._remedy = f"s3://{bucket}", "run `pulumi up`"
+            self.bucket = Bucket(s3, bucket)
+            self.store = Folder(folder) if folder else Bucket(s3, bucket, names.AUTOSCALER_PREFIX)
+        else:
+            assert folder
+            self._tokens = partial(tokens.read, folder)
+            self._where, self._remedy = str(folder), "start `flockyard autoscale` anew"
+            self.bucket = self.store = Folder(folder)
         self._inside_vpc = folder is None
-        self._connected: tuple[Target, Client, Autoscaler] | None = None
-        self.bucket: Store = Bucket(s3, bucket)
-        self.store: Store = (
-            Folder(folder) if folder else Bucket(s3, bucket, names.AUTOSCALER_PREFIX)
-        )
+        self._connected: tuple[Manifest, Client, Autoscaler] | None = None
         self.planning = Planning()
 
     def manifest(self) -> Manifest:
         """Read afresh, since `pulumi up` may have changed it."""
-        where = f"s3://{self._name}/{names.MANIFEST_KEY}"
+        where = f"{self._where}/{names.MANIFEST_KEY}"
         stored = self.bucket.read(names.MANIFEST_KEY)
         if stored is None:
-            raise UserError(f"{where} is missing: run `pulumi up`")
+            raise UserError(f"{where} is missing: {self._remedy}")
         try:
             return Manifest.model_validate_json(stored.data)
         except ValidationError as error:
             fault = error.errors()[0]
             raise UserError(
                 f"{where} is not of this release of Flockyard "
-                f"({'.'.join(map(str, fault['loc']))}: {fault['msg']}): run `pulumi up`"
+                f"({'.'.join(map(str, fault['loc']))}: {fault['msg']}): {self._remedy}"
             ) from None
 
     def autoscaler(self, manifest: Manifest) -> Autoscaler:
-        pool = manifest.pool.name
-        collector = manifest.collector_private if self._inside_vpc else manifest.collector_public
-        target = Target(pool, collector, self._inside_vpc)
-        if self._connected is None or self._connected[0] != target:
+        if self._connected is None or self._connected[0] != manifest:
             self.close()
-            condor = Client(target, lambda: tokens.fetch(self._secrets, pool))
-            backend = Combined(
-                Ec2(self._scaling, pool),
-                Sites(
-                    condor,
-                    {g.name: g for g in manifest.groups if g.site},
-                    Timing(manifest.pool.intervals).stale_digest,
-                    Timing(manifest.pool.intervals).stale_slot,
-                ),
-            )
-            self._connected = (
-                target,
-                condor,
-                Autoscaler(self.store, backend, condor, self.planning.plan),
-            )
+            pool, inside = manifest.pool.name, self._inside_vpc
+            collector = manifest.collector_private if inside else manifest.collector_public
+            condor = Client(Target(pool, collector, inside), partial(self._tokens, pool))
+            backend = self._backend(manifest, condor)
+            autoscaler = Autoscaler(self.store, backend, condor, self.planning.plan)
+            self._connected = manifest, condor, autoscaler
         return self._connected[2]
 
     def close(self) -> None:
         self.planning.close()
         if self._connected:
             self._connected[1].close()
+
+    def _backend(self, manifest: Manifest, condor: Client) -> Backend:
+        timing = Timing(manifest.pool.intervals)
+        groups = {group.name: group for group in manifest.groups if group.site}
+        sites = Sites(condor, groups, timing.stale_digest, timing.stale_slot)
+        return Combined(Ec2(self._scaling, manifest.pool.name), sites) if self._scaling else sites

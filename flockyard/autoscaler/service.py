@@ -11,14 +11,14 @@ from flockyard.autoscaler.deployment import Deployment
 
 
 def answer(
-    request: object, bucket: str, folder: Path, region: str | None = None
+    request: object, bucket: str | None, folder: Path, region: str | None = None
 ) -> commands.Answer:
     """What the Lambda would answer. Standard output is the caller's, so logs go elsewhere."""
     with closing(Deployment(bucket, folder, region)) as deployment, redirect_stdout(sys.stderr):
         return commands.answer(deployment, request)
 
 
-def serve(bucket: str, folder: Path, region: str | None = None) -> None:
+def serve(bucket: str | None, folder: Path, region: str | None = None) -> None:
     """Until SIGTERM or SIGINT, and the end of the pass that is running then."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):

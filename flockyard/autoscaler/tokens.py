@@ -1,7 +1,8 @@
-"""The autoscaler's tokens, which the collector keeps fresh in Secrets Manager."""
+"""The autoscaler's tokens, which are in Secrets Manager if the pool has AWS."""
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -29,3 +30,11 @@ def fetch(client: SecretsManagerClient, pool: str) -> Tokens:
         raise CondorError(f"{secret} holds no tokens: the collector has yet to boot") from None
     except (BotoCoreError, ClientError) as error:
         raise CondorError(f"{secret} cannot be read: {error}") from None
+
+
+def read(folder: Path, _pool: str) -> Tokens:
+    path = folder / names.token_file("autoscaler")
+    try:
+        return Tokens.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        raise CondorError(f"{path} holds no tokens: run `flockyard store-tokens`") from None

@@ -40,6 +40,13 @@ def _examine(env: str) -> Iterator[Finding]:
     except UserError as error:
         yield Finding("credentials", "fault", str(error))
         return
+
+    def running() -> Iterator[Finding]:
+        return check_status(Status.model_validate(deployment.ask({"command": "status"})["status"]))
+
+    if not environment.settings.aws:
+        yield from _tried("autoscaler", running)
+        return
     yield Finding("credentials", "ok", f"they are for account {environment.settings.aws.account}")
     session = deployment.session
     # Few roles may read quotas, and the pool works without that.
@@ -53,9 +60,6 @@ def _examine(env: str) -> Iterator[Finding]:
         yield from check_deployment(manifest, environment)
         yield from check_tokens(session.client("secretsmanager"), manifest)
         yield from _tried("autoscaler", running)
-
-    def running() -> Iterator[Finding]:
-        return check_status(Status.model_validate(deployment.ask({"command": "status"})["status"]))
 
     yield from _tried("deployment", deployed)
 

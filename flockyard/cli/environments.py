@@ -24,8 +24,12 @@ def validate(env: Env, as_json: AsJson = False) -> None:
         understood = {part: getattr(environment, part).model_dump(mode="json") for part in parts}
         print(json.dumps({"version": 1, **understood}, indent=2))
         return
-    most = sum(environment.limit(name).max for name in environment.release.workers)
-    print(f"{environment.name} is valid: up to {most} workers in {len(environment.groups)} groups.")
+    release = environment.release
+    most = sum(environment.limit(name).max for name in release.workers)
+    parts_told = [f"up to {most} workers in {len(environment.groups)} groups"]
+    if release.pilots:
+        parts_told.append(f"{sum(environment.limit(name).max for name in release.pilots)} pilots")
+    print(f"{environment.name} is valid: {', and '.join(parts_told)}.")
 
 
 def render(env: Env, out: Out) -> None:

@@ -1,10 +1,12 @@
 """Turns what the kit's mint script prints into the secrets that a collector of ours would store."""
 
 import json
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from flockyard.spec import names
 from flockyard.spec.errors import UserError
 
 LONGEST = 65536
@@ -20,9 +22,10 @@ class Minted(BaseModel):
     autoscaler: Token
     reader: Token
     drainer: Token
+    sites: dict[str, Token] = {}
 
 
-def secrets_from(printed: bytes, pool: str) -> dict[str, str]:
+def secrets_from(printed: bytes, pool: str, sites: Sequence[str] = ()) -> dict[str, str]:
     """Each secret's text, by its holder."""
     try:
         minted = Minted.model_validate(json.loads(printed))
@@ -33,7 +36,10 @@ def secrets_from(printed: bytes, pool: str) -> dict[str, str]:
         ) from None
     if minted.pool != pool:
         raise UserError(f"these tokens are for the pool {minted.pool[:80]!r}, not for {pool!r}")
+    if missing := [site for site in sites if site not in minted.sites]:
+        raise UserError(f"these tokens lack one for the site {missing[0]}: mint from a new kit")
     contents = {
+        **{names.site_identity(site): {"token": minted.sites[site]} for site in sites},
         "worker": {"token": minted.worker, "drain_key": minted.drain_key},
         "autoscaler": {
             "token": minted.autoscaler,

@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from flockyard.cli.arguments import AsJson, Env
+from flockyard.cli.folders import write_files
+from flockyard.spec import names
 from flockyard.spec.errors import UserError
 
 Machine = Annotated[
@@ -76,10 +78,7 @@ def autoscale(env: Env) -> None:
             "this pool's Lambda scales it, and two autoscalers would fight: "
             "set `autoscaler: service` in settings.yaml, and run `pulumi up`"
         )
-    deployment.manifest()
-    folder = deployment.state_folder
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"{folder}: {error.strerror}: create it, or set `state_folder`") from None
-    serve(deployment.bucket, folder, deployment.settings.aws.region)
+    manifest, folder = deployment.manifest(), deployment.made_state_folder()
+    if deployment.bucket is None:
+        write_files(folder, {names.MANIFEST_KEY: manifest.model_dump_json(indent=1)})
+    serve(deployment.bucket, folder, deployment.region)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from flockyard.lab.aws.world import ACCOUNT as LAB_ACCOUNT
 from flockyard.spec import names
-from flockyard.spec.environment import find_environment, load_settings, pool_name
+from flockyard.spec.environment import find_environment, load_environment, load_settings, pool_name
 from flockyard.spec.errors import UserError
 from flockyard.spec.manifest import Manifest
 from flockyard.spec.settings import Settings
@@ -40,14 +41,23 @@ def aws_errors(doing: str, missing: str | None = None) -> Iterator[None]:
 class Deployment:
     name: str
     settings: Settings
-    session: boto3.Session
+    folder: Path
     project: Path
     """The folder of Pulumi.yaml."""
     stack: str
 
+    @cached_property
+    def session(self) -> boto3.Session:
+        return boto3.Session(region_name=self.settings.needed_aws().region)
+
     @property
-    def bucket(self) -> str:
-        return names.bucket(self.name, self.settings.aws.account, self.settings.aws.region)
+    def bucket(self) -> str | None:
+        aws = self.settings.aws
+        return names.bucket(self.name, aws.account, aws.region) if aws else None
+
+    @property
+    def region(self) -> str | None:
+        return self.settings.aws.region if self.settings.aws else None
 
     @property
     def state_folder(self) -> Path:
@@ -55,11 +65,25 @@ class Deployment:
 
     @property
     def _not_deployed(self) -> str:
-        region = self.settings.aws.region
-        return f"the pool {self.name} is not deployed in {region}: run `pulumi up -s {self.stack}`"
+        remedy = f"run `pulumi up -s {self.stack}`"
+        return f"the pool {self.name} is not deployed in {self.region}: {remedy}"
+
+    def made_state_folder(self) -> Path:
+        folder = self.state_folder
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(
+                f"{folder}: {error.strerror}: create it, or set `state_folder`"
+            ) from None
+        return folder
 
     def manifest(self) -> Manifest:
-        """The pool as it was deployed, which the files at hand may have moved on from."""
+        """The pool as it was deployed, which the files may have moved on from, if it has AWS."""
+        if self.bucket is None:
+            from flockyard.render.manifest import manifest_without_aws
+
+            return manifest_without_aws(load_environment(self.folder))
         with aws_errors("read the pool's manifest", self._not_deployed):
             found = self.session.client("s3").get_object(Bucket=self.bucket, Key=names.MANIFEST_KEY)
             return Manifest.model_validate_json(found["Body"].read())
@@ -92,14 +116,22 @@ class Deployment:
         from flockyard.autoscaler.service import answer
 
         with aws_errors("read the pool"):
-            return answer(request, self.bucket, self.state_folder, self.settings.aws.region)
+            return answer(request, self.bucket, self.state_folder, self.region)
 
 
 def connect(env: str) -> Deployment:
     folder = locate(env)
     settings = load_settings(folder)
     project, stack = folder.resolve().parent.parent, folder.resolve().name
-    if settings.aws.account == LAB_ACCOUNT and "AWS_ENDPOINT_URL" not in os.environ:
+    if not (settings.aws or settings.own_collector):
+        raise UserError(
+            f"{folder / 'settings.yaml'} has neither `aws` nor `own_collector`: no pool"
+        )
+    if (
+        settings.aws
+        and settings.aws.account == LAB_ACCOUNT
+        and "AWS_ENDPOINT_URL" not in os.environ
+    ):
         from flockyard.lab.access import running_lab
 
         lab = running_lab()
@@ -108,15 +140,16 @@ def connect(env: str) -> Deployment:
         os.environ.update(lab.env)
         folder, project, stack = lab.environment, lab.project, lab.stack
         settings = load_settings(folder)
-    with aws_errors("use your AWS credentials"):
-        session = boto3.Session(region_name=settings.aws.region)
-        account = session.client("sts").get_caller_identity()["Account"]
-    if account != settings.aws.account:
-        raise UserError(
-            f"your AWS credentials are for account {account}, but {folder / 'settings.yaml'} "
-            f"names {settings.aws.account}: choose others, as with AWS_PROFILE"
-        )
-    return Deployment(pool_name(folder, settings), settings, session, project, stack)
+    deployment = Deployment(pool_name(folder, settings), settings, folder, project, stack)
+    if settings.aws:
+        with aws_errors("use your AWS credentials"):
+            account = deployment.session.client("sts").get_caller_identity()["Account"]
+        if account != settings.aws.account:
+            raise UserError(
+                f"your AWS credentials are for account {account}, but {folder / 'settings.yaml'} "
+                f"names {settings.aws.account}: choose others, as with AWS_PROFILE"
+            )
+    return deployment
 
 
 def locate(env: str) -> Path:

@@ -1,4 +1,4 @@
-"""`flockyard retire`: the only safe way to remove workers' groups."""
+"""`flockyard retire`: the only safe way to remove groups of workers or pilots."""
 
 import json
 import os
@@ -14,10 +14,12 @@ from flockyard.spec.errors import UserError
 
 if TYPE_CHECKING:
     from flockyard.cli.remote import Deployment
+    from flockyard.spec.manifest import Manifest
 
 GROUP_TYPE = "aws:autoscaling/group:Group"
+NAMESPACE_TYPE = "kubernetes:core/v1:Namespace"
 Which = Annotated[
-    str | None, typer.Argument(help="One group, or the name of workers. By default, all.")
+    str | None, typer.Argument(help="One group, or the name of workers or pilots. By default, all.")
 ]
 Stack = Annotated[
     str | None, typer.Option(help="The Pulumi stack, if not the one named as the environment.")
@@ -36,7 +38,7 @@ def retire(env: Env, group: Which = None, stack: Stack = None) -> None:
         known = ", ".join(g.name for g in manifest.groups)
         raise UserError(f"no group or workers named {group} is deployed: there is {known}")
     # First, so that a missing Pulumi or login shows before anything has changed.
-    protected = _protected_groups(deployment, stack, chosen)
+    protected = _protected(deployment, stack, _resources(manifest, chosen))
     _empty(deployment, chosen, manifest.pool.intervals.loop)
     for urn in protected:
         _pulumi(deployment, stack, "state", "unprotect", "--yes", urn)
@@ -54,16 +56,29 @@ def _empty(deployment: "Deployment", groups: list[str], interval: int) -> None:
         time.sleep(interval)
 
 
-def _protected_groups(deployment: "Deployment", stack: str, groups: list[str]) -> list[str]:
+def _resources(manifest: "Manifest", groups: list[str]) -> set[tuple[str, str]]:
+    """The type and id of each whose deletion would kill these groups' jobs."""
+    from flockyard.render.kubernetes import namespace_of
+
+    workers = (group.name for group in manifest.groups if group.name in groups and not group.site)
+    return {(GROUP_TYPE, names.auto_scaling_group(manifest.pool.name, g)) for g in workers} | {
+        (NAMESPACE_TYPE, namespace_of(manifest.pool, name, site))
+        for name, site in manifest.sites.items()
+        if site.site.kubernetes and site.pilots.keys() <= set(groups)
+    }
+
+
+def _protected(deployment: "Deployment", stack: str, wanted: set[tuple[str, str]]) -> list[str]:
+    if not wanted:
+        return []
     state = json.loads(_pulumi(deployment, stack, "stack", "export"))
     _ask_for_passphrase(state["deployment"].get("secrets_providers", {}).get("type"))
-    wanted = {names.auto_scaling_group(deployment.name, group) for group in groups}
     found = [
         resource
         for resource in state["deployment"].get("resources", [])
-        if resource["type"] == GROUP_TYPE and resource.get("id") in wanted
+        if (resource["type"], resource.get("id")) in wanted
     ]
-    if wanted and not found:
+    if not found:
         raise UserError(f"the stack {stack} holds none of these groups: name it with --stack")
     return [resource["urn"] for resource in found if resource.get("protect")]
 

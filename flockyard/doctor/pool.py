@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from flockyard.autoscaler.status import Status
 from flockyard.doctor.finding import Finding
-from flockyard.render.machine_ad import managed_group
+from flockyard.render.manifest import limits, managed_groups
 from flockyard.spec import names
 from flockyard.spec.environment import Environment
 from flockyard.spec.manifest import Manifest
@@ -17,11 +17,10 @@ SCHEDULE_SECONDS = 60
 
 
 def check_deployment(manifest: Manifest, environment: Environment) -> Iterator[Finding]:
-    pool, workers = environment.pool, environment.release.workers
     wanted = {
-        "pool": pool,
-        "groups": tuple(managed_group(pool, workers[g.workers], g) for g in environment.groups),
-        "limits": {name: environment.limit(name) for name in workers},
+        "pool": environment.pool,
+        "groups": managed_groups(environment),
+        "limits": limits(environment),
         "budget": environment.settings.budget,
     }
     if changed := [part for part, value in wanted.items() if getattr(manifest, part) != value]:

@@ -14,7 +14,7 @@ from flockyard.lab.client import Client
 from flockyard.lab.engine.home import install_tools
 from flockyard.lab.folder import LabFolder
 from flockyard.lab.image import ensure_image
-from flockyard.lab.joining import fetch_kit, join_home
+from flockyard.lab.joining import fetch_site_kit, join_home
 from flockyard.lab.project import load_for_lab, make_project
 from flockyard.lab.protocol import Administer, Home, SetHomes
 from flockyard.lab.sites import kubernetes, slurm
@@ -78,12 +78,11 @@ def _deploy(client: Client, source: Path, environment: Environment, progress: Pr
     client.ask(_homes(environment, tuple(outputs.get("firewall_addresses", ()))))
     for position, home in enumerate(environment.settings.homes):
         progress(f"Installing the join kit at {home}, once the collector has minted its token")
-        join_home(client, home, position)
+        join_home(client, environment, home, position)
     for name, site in environment.settings.sites.items():
         progress(f"Installing the join kit at the site {name}")
-        (slurm if site.slurm else kubernetes).join(
-            client, environment, name, fetch_kit(client, name)
-        )
+        kit = fetch_site_kit(client, environment, name)
+        (slurm if site.slurm else kubernetes).join(client, environment, name, kit)
 
 
 def kinds_in(environment: Environment) -> list[ModuleType]:

@@ -7,23 +7,30 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from flockyard.lab import service
 from flockyard.lab.access import running_lab
 from flockyard.lab.client import Client
 from flockyard.lab.protocol import Exec, home_machines
 from flockyard.lab.waiting import within
+from flockyard.spec.environment import Environment
 from flockyard.spec.errors import UserError
 
 SECONDS_TO_BOOT = 120
 
 
-def join_home(client: Client, home: str, position: int) -> None:
+def join_home(client: Client, environment: Environment, home: str, position: int) -> None:
     manager, submit = home_machines(home, position)
     kit = fetch_kit(client, home)
     wait_for_condor(client, manager)
     unpack_kit(client, manager, kit)
-    if client.capture(_as_root(manager, "test", "-e", "join-kit/mint.sh")).returncode == 0:
+    if environment.settings.own_collector:
         minted = client.check(_as_root(manager, "sh", "join-kit/mint.sh"))
-        _flockyard(client, "store-tokens", stdin=minted)
+        service.install(client, environment)
+        if environment.settings.aws:
+            _flockyard(client, "store-tokens", stdin=minted)
+        else:
+            service.run(client, f"flockyard store-tokens {service.ENV}", minted)
+        service.start(client)
         kit = client.check(_as_root(manager, "tar", "-c", "join-kit"))
     client.check(_as_root(manager, "sh", "join-kit/install.sh"))
     wait_for_condor(client, submit)
@@ -48,6 +55,13 @@ def fetch_kit(client: Client, home: str) -> bytes:
         with tarfile.open(fileobj=archive, mode="w") as tar:
             tar.add(kit, arcname=kit.name)
     return archive.getvalue()
+
+
+def fetch_site_kit(client: Client, environment: Environment, site: str) -> bytes:
+    if environment.settings.aws:
+        return fetch_kit(client, site)
+    write = f"flockyard join-kit {service.ENV} {site} --out join-kit >&2"
+    return service.run(client, f"{write}; tar -c --remove-files join-kit")
 
 
 def unpack_kit(client: Client, machine: str, kit: bytes) -> None:

@@ -1,22 +1,43 @@
 """Every file that a deployment of an environment puts on a machine."""
 
+import json
+
 from flockyard.render import windows
 from flockyard.render.bundles import SYSTEMS, Bundle, collector_bundle, workers_bundle
-from flockyard.render.join_kit import kit_files
+from flockyard.render.join_kit import kit_files, site_kit
+from flockyard.render.kubernetes import manifests
 from flockyard.render.machine_ad import predicted_ad
+from flockyard.render.manifest import site_addresses
 from flockyard.render.packer import packer_files
 from flockyard.render.templates import Files
 from flockyard.spec import names
 from flockyard.spec.environment import Environment
+from flockyard.spec.settings import Aws
 
 # Stand-ins, from the range kept for documentation, for the addresses that AWS assigns.
 COLLECTOR_PRIVATE, COLLECTOR_PUBLIC, NAT = "192.0.2.1", "192.0.2.2", "192.0.2.3"
 
 
 def deployed_files(environment: Environment) -> Files:
-    pool, aws = environment.pool, environment.settings.aws
+    pool, settings = environment.pool, environment.settings
     private = pool.own_collector or COLLECTOR_PRIVATE
     public = private if pool.own_collector or pool.vpn else COLLECTOR_PUBLIC
+    files = _in_aws(environment, settings.aws, private, public) if settings.aws else {}
+    cloud = [f"{public}/32", f"{NAT}/32"] if settings.aws and pool.layout == "inbound" else []
+    firewall = [*cloud, *site_addresses(environment)]
+    for home in settings.homes:
+        kit = kit_files(pool, home, public, firewall, list(settings.sites))
+        files |= _under(f"homes/{home}", kit)
+    for name, site in environment.sites.items():
+        files |= _under(f"sites/{name}", site_kit(pool, public, name, site))
+        if site.site.kubernetes:
+            for kind, manifest in manifests(pool, public, name, site).items():
+                files[f"sites/{name}/{kind}.json"] = json.dumps(manifest, indent=1) + "\n"
+    return files
+
+
+def _in_aws(environment: Environment, aws: Aws, private: str, public: str) -> Files:
+    pool = environment.pool
     bucket = names.bucket(pool.name, aws.account, aws.region)
 
     def user_data(bundle: Bundle, **more: str) -> Files:
@@ -37,9 +58,6 @@ def deployed_files(environment: Environment) -> Files:
             own = user_data(bundle, group=group.name)
             own["predicted.ad"] = f"{predicted_ad(pool, workers, group)}\n"
             files |= _under(f"groups/{group.name}", own)
-    firewall = [f"{public}/32", f"{NAT}/32"] if pool.layout == "inbound" else []
-    for home in environment.settings.homes:
-        files |= _under(f"homes/{home}", kit_files(pool, home, public, firewall))
     return files
 
 

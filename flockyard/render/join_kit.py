@@ -21,7 +21,11 @@ TEXTS = ("README.txt", "firewall-request.txt", "messages.txt")
 
 
 def kit_files(
-    pool: PoolSpec, home: str, collector: str, firewall_addresses: Sequence[str]
+    pool: PoolSpec,
+    home: str,
+    collector: str,
+    firewall_addresses: Sequence[str],
+    sites: Sequence[str] = (),
 ) -> Files:
     """Everything but the token. No value in it needs quoting, in any of its three languages."""
     collector = TypeAdapter(Address).validate_python(collector)
@@ -40,11 +44,13 @@ def kit_files(
         "OLDEST": OLDEST_HTCONDOR,
         "FRESH": 3 * max(intervals.update, intervals.demand, intervals.loop_when_empty) + 10,
     }
+    if pool.own_collector:
+        values["SITES"] = ",".join(map(check_name, sites))
     scripts = (*SCRIPTS, "mint") if pool.own_collector else SCRIPTS
     return {
         "kit.env": shell_variables(values),
         "home.conf": condor_config(
-            "home", pool, collector=collector, identity=identity, prefix=prefix
+            "home", pool, collector=collector, identity=identity, prefix=prefix, sites=sites
         ),
         "network.conf": condor_config("home-network", pool),
         "expected.txt": _expected(pool, collector, identity, prefix),

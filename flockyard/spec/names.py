@@ -34,6 +34,11 @@ def secret(pool: str, holder: str) -> str:
     return f"flockyard/{pool}/{holder}"
 
 
+def token_file(holder: str) -> str:
+    """What stands for a secret in the folder of an autoscaler that has no AWS."""
+    return f"tokens/{holder}.json"
+
+
 def home_identity(home: str) -> str:
     return f"home-{home}"
 

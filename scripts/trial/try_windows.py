@@ -42,7 +42,7 @@ class Trial:
     def __init__(self, folder: Path) -> None:
         self.folder, self.name = folder.resolve(), folder.resolve().name
         self.files = self.folder / "environments" / self.name
-        aws = self.environment().settings.aws
+        aws = self.environment().settings.needed_aws()
         session = boto3.Session(region_name=aws.region)
         if (account := session.client("sts").get_caller_identity()["Account"]) != aws.account:
             raise UserError(f"{folder} is a trial in account {aws.account}, not in {account}")
@@ -103,7 +103,7 @@ class Trial:
         """In the pool's VPC, so as to need no other, but known to it only by its public address."""
         environment, bundle = self.environment(), self._home_bundle()
         self.s3.put_object(Bucket=self.bucket, Key=bundle.key, Body=bundle.archive)
-        region = environment.settings.aws.region
+        region = environment.settings.needed_aws().region
         scaling: Any = boto3.client("autoscaling", region_name=region)
         [group] = scaling.describe_auto_scaling_groups(
             AutoScalingGroupNames=[names.auto_scaling_group(self.name, environment.groups[0].name)]
@@ -207,7 +207,7 @@ def prepare(env: str) -> Path:
         raise UserError(f"{source / 'release.yaml'} has no workers with `os: windows`")
     if not shutil.which("pulumi"):
         raise UserError("`pulumi` is not on PATH: install it first")
-    spec, aws = given.release.workers[name], given.settings.aws
+    spec, aws = given.release.workers[name], given.settings.needed_aws()
     account = boto3.client("sts", region_name=aws.region).get_caller_identity()["Account"]
     workers = spec.model_dump(mode="json", exclude_defaults=True, exclude={"wait_for"})
     workers |= {"instance_types": [spec.instance_types[0]], "markets": ["on-demand"]}
@@ -238,7 +238,7 @@ def prepare(env: str) -> Path:
 
 def agreed(trial: Trial) -> bool:
     environment = trial.environment()
-    aws, [group] = environment.settings.aws, environment.groups
+    aws, [group] = environment.settings.needed_aws(), environment.groups
     question = (
         f"This runs a collector and two {group.instance_type} Windows machines, each at "
         f"${group.price_per_hour:.2f} an hour, in account {aws.account}, {aws.region}. "

@@ -11,9 +11,10 @@ function New-Key([string] $Path) {
     Write-Secret $Path ([BitConverter]::ToString($bytes).Replace('-', '').ToLowerInvariant())
 }
 
-function New-Token([string] $Key, [string] $Holder, [string] $Scope, [hashtable] $Knobs = @{}) {
+function New-Token([string] $Key, [string] $Holder, [string[]] $Scopes, [hashtable] $Knobs = @{}) {
     $options = '-key', (Split-Path -Leaf $Key), '-identity', "$Holder@$($Kit.DOMAIN)",
-        '-lifetime', (365 * 86400), '-authz', 'READ', '-authz', $Scope
+        '-lifetime', (365 * 86400), '-authz', 'READ'
+    foreach ($scope in $Scopes) { $options += '-authz', $scope }
     $answer = Invoke-Tool condor_token_create $options ($Knobs + @{ SEC_PASSWORD_DIRECTORY = Split-Path $Key })
     if (-not $answer.Ok) { Stop-Kit command $answer.Errors }
     "$($answer.Lines)"
@@ -31,8 +32,13 @@ Invoke-Kit {
     New-Key $drain
 
     Write-Secret (Get-KitFile 'token') "$(New-Token $Machine.Key $Kit.IDENTITY ADVERTISE_SCHEDD)`n"
+    $sites = @{}
+    foreach ($site in $Kit.SITES.Trim("'").Split(',') -ne '') {
+        $sites[$site] = New-Token $Machine.Key "site-$site" ADVERTISE_MASTER, ADVERTISE_STARTD
+    }
     ConvertTo-Json -Compress @{
         version = 1
+        sites = $sites
         pool = $Kit.POOL
         drain_key = Read-Text $drain
         worker = New-Token $Machine.Key worker ADVERTISE_STARTD

@@ -7,10 +7,11 @@ set -eu
 
 make_key() { [ -s "$1" ] || od -An -N32 -tx1 /dev/urandom | tr -d ' \n' >"$1"; }
 
-# mint KEY HOLDER SCOPE
+# mint KEY HOLDER SCOPE [SCOPE]
 mint() {
     _CONDOR_SEC_PASSWORD_DIRECTORY=${1%/*} condor_token_create -key "${1##*/}" \
-        -identity "$2@$FLOCKYARD_DOMAIN" -lifetime $((365 * 86400)) -authz READ -authz "$3"
+        -identity "$2@$FLOCKYARD_DOMAIN" -lifetime $((365 * 86400)) -authz READ -authz "$3" \
+        ${4:+-authz "$4"}
 }
 
 [ $# -eq 0 ] || refuse usage
@@ -31,9 +32,13 @@ worker=$(mint "$key" worker ADVERTISE_STARTD)
 autoscaler=$(mint "$key" autoscaler ADVERTISE_MASTER)
 reader=$(mint "$key" autoscaler READ)
 drainer=$(export _CONDOR_TRUST_DOMAIN="$FLOCKYARD_DOMAIN" && mint "$drain" autoscaler ADMINISTRATOR)
+sites=
+for site in $(echo "$FLOCKYARD_SITES" | tr , ' '); do
+    sites="${sites:+$sites, }\"$site\": \"$(mint "$key" "site-$site" ADVERTISE_MASTER ADVERTISE_STARTD)\""
+done
 
 rm -f token
 echo "$home" >token
 printf '{"version": 1, "pool": "%s", "drain_key": "%s", ' "$FLOCKYARD_POOL" "$(cat "$drain")"
-printf '"worker": "%s", "autoscaler": "%s", "reader": "%s", "drainer": "%s"}\n' \
-    "$worker" "$autoscaler" "$reader" "$drainer"
+printf '"worker": "%s", "autoscaler": "%s", "reader": "%s", "drainer": "%s", "sites": {%s}}\n' \
+    "$worker" "$autoscaler" "$reader" "$drainer" "$sites"
