@@ -16,9 +16,9 @@ alarms: {email: admin@example.org}
 # Much shorter than the defaults, so that there is little to wait for.
 intervals:
   update: 4s
-  demand: 3s
-  loop: 2s
-  loop_when_empty: 3s
+  demand: 4s
+  loop: 3s
+  loop_when_empty: 5s
   backoff: 30s
   silent_schedd: 30s
   dead_man: 90s

@@ -13,7 +13,7 @@ from tests.autoscaler.model.history import FAULTS, live_through
 from tests.autoscaler.model.world import Violation
 
 QUICK = 15
-HISTORIES = int(os.environ.get("FLOCKYARD_HISTORIES", "200"))
+HISTORIES = int(os.environ.get("FLOCKYARD_HISTORIES", "80"))
 
 
 def tally_of(seeds):

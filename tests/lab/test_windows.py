@@ -27,7 +27,9 @@ KEPT_OUT = ["solver licensed", "2", "curl 7"]
 
 @pytest.fixture(scope="module")
 def lab(new_lab):
-    settings = {"limits": {"windows": {"max": 1}}, "intervals": {"update": "6s", "dead_man": "30s"}}
+    # Each interval starts a PowerShell, which takes seconds.
+    intervals = {"update": "10s", "dead_man": "50s"}
+    settings = {"limits": {"windows": {"max": 1}}, "intervals": intervals}
     lab = new_lab(release={"workers": {"windows": WINDOWS}}, settings=settings)
     (lab.environment / "driver.ps1").write_text("exit 3010")
     (lab.environment / "solver.ps1").write_text(
@@ -96,5 +98,5 @@ def test_without_the_autoscaler_a_worker_finishes_its_job_and_powers_off(lab):
     lab.fault("partition", "autoscaler")
     wait_for(lambda: hears("false"))
     assert job.finish() == "done"
-    wait_for(lambda: name not in [machine.name for machine in lab.workers()], 60)
+    wait_for(lambda: name not in [machine.name for machine in lab.workers()], 120)
     lab.fault("heal", "autoscaler")

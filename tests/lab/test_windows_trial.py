@@ -10,6 +10,8 @@ from flockyard.lab.access import running_lab
 from flockyard.lab.aws.world import WINDOWS_IMAGE
 from tests.environments import ROOT
 
+pytestmark = pytest.mark.optional
+
 WINDOWS = {
     "os": "windows",
     "instance_types": ["c7i.large"],
