@@ -64,6 +64,8 @@ class Collector:
             Path(tokens, "token").write_text(f"{self._token()}\n")
             knobs = {
                 "COLLECTOR_HOST": self._site.collector,
+                # Or the tool looks this machine's name up, for minutes if no DNS answers.
+                "NETWORK_HOSTNAME": "localhost",
                 "SEC_TOKEN_DIRECTORY": tokens,
                 "SEC_TOKEN_SYSTEM_DIRECTORY": tokens,
                 "SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS",

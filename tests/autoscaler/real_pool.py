@@ -78,18 +78,23 @@ class RealPool:
         for name in names:
             knobs = using("worker") if name == "startd" else {}
             port = ["-p", str(self.port)] if name == "collector" else []
-            command = self._sandboxed([f"condor_{name}", "-f", *port], knobs)
-            self.daemons[name] = subprocess.Popen(command, start_new_session=True)
+            self.spawn(name, f"condor_{name}", "-f", *port, **knobs)
             tool = {"collector": ["condor_status", "-any"], "schedd": ["condor_q"]}.get(name)
             if tool:
                 eventually(partial(self._succeeds, *tool))
+
+    def spawn(self, name: str, *command: str, **knobs: str) -> subprocess.Popen[bytes]:
+        sandboxed = self._sandboxed(list(command), knobs)
+        self.daemons[name] = subprocess.Popen(sandboxed, start_new_session=True)
+        return self.daemons[name]
 
     def signal(self, name: str, number: int) -> None:
         os.killpg(self.daemons[name].pid, number)
 
     def stop(self, *names: str) -> None:
         for name in names or list(self.daemons):
-            self.signal(name, signal.SIGKILL)
+            if self.daemons[name].poll() is None:
+                self.signal(name, signal.SIGKILL)
             self.daemons.pop(name).wait()
 
     def attempt(

@@ -14,6 +14,7 @@ from flockyard.backends.interface import LAG_SECONDS, BackendError
 from flockyard.spec import names
 from flockyard.spec.settings import Limit
 from tests.autoscaler.model.aws import NO_STOCK
+from tests.autoscaler.model.sites import SiteWorld
 from tests.autoscaler.model.world import World
 
 
@@ -64,9 +65,35 @@ class LabSite:
         self._account.cloud.set_stock("c7i.large", "on-demand", False)
 
 
-@pytest.fixture(params=["model", pytest.param("lab", marks=pytest.mark.slow)])
+class PilotSite:
+    """The real agent, on a model of a batch system."""
+
+    def __init__(self):
+        self._world = SiteWorld({"small": 0}, most=5)
+        self._world.submit(5, cpus=2, seconds=9000)
+        self.backend = self._world.sites
+        self.settle()
+
+    def settle(self, seconds=60):
+        self._world.wait(seconds)
+
+    def running(self):
+        return set(self._world.pool.workers)
+
+    def run_out_of_stock(self):
+        self._world.campus.refusal = "out of stock"
+
+
+CLOUDS = ["model", pytest.param("lab", marks=pytest.mark.slow)]
+# Pilots leave by themselves, and no pilot is replaced unasked.
+for_machines = pytest.mark.parametrize("site", CLOUDS, indirect=True)
+
+
+@pytest.fixture(params=[*CLOUDS, "pilots"])
 def site(request):
-    return ModelSite() if request.param == "model" else LabSite(request.getfixturevalue("account"))
+    if request.param == "lab":
+        return LabSite(request.getfixturevalue("account"))
+    return ModelSite() if request.param == "model" else PilotSite()
 
 
 def holding(site):
@@ -107,6 +134,7 @@ def test_a_lower_size_ends_no_machine_that_has_started(site):
     assert len(site.running()) == 2
 
 
+@for_machines
 def test_removing_ends_that_machine_alone_however_often_it_is_done(site):
     resize(site, 2)
     going, staying = sorted(site.running())
@@ -120,12 +148,14 @@ def test_removing_ends_that_machine_alone_however_often_it_is_done(site):
 
 def test_a_launch_that_fails_is_told_with_its_cause_and_can_be_given_up(site):
     site.run_out_of_stock()
-    resize(site, 1)
+    site.backend.resize(holding(site), 1)
+    site.settle(30)
     assert holding(site).failure.why.startswith("out of stock")
     resize(site, 0)
     assert (site.running(), holding(site).failure) == (set(), None)
 
 
+@for_machines
 def test_the_size_falls_to_zero_at_the_last_time_given_and_machines_run_on(site):
     resize(site, 1)
     site.backend.expire(holding(site), site.now() + 30)

@@ -25,8 +25,9 @@ def test_only_the_named_workers_are_released_under_a_passphrase_asked_for_once(
     (tmp_path / "pulumi").write_text(PULUMI)
     (tmp_path / "pulumi").chmod(0o755)
     manifest = SimpleNamespace(
-        groups=[SimpleNamespace(name="a", workers="linux"), SimpleNamespace(name="b", workers="w")],
-        pool=SimpleNamespace(intervals=SimpleNamespace(loop=0)),
+        groups=[SimpleNamespace(name=n, workers=w, site=None) for n, w in (("a", "linux"), "bw")],
+        sites={},
+        pool=SimpleNamespace(name="dev", intervals=SimpleNamespace(loop=0)),
     )
     remaining = iter([2, 1, 0])
     deployment = SimpleNamespace(

@@ -134,11 +134,14 @@ class World:
         end = self.now + seconds
         while self._stepped + STEP <= end:
             self.wire.now = self._stepped = self._stepped + STEP
-            self.aws.step()
-            self.pool.step()
-            seen = (each for each in self.machines() if each.id in self._seen)
-            self.spent += sum(each.group.price for each in seen) * STEP / 3600
+            self.step()
         self.wire.now = end
+
+    def step(self):
+        self.aws.step()
+        self.pool.step()
+        seen = (each for each in self.machines() if each.id in self._seen)
+        self.spent += sum(each.group.price for each in seen) * STEP / 3600
 
     def run(self, seconds):
         end = self.now + seconds
