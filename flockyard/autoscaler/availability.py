@@ -12,6 +12,10 @@ def is_settling(context: Context) -> bool:
     return started is None or context.now - started < context.timing.settle
 
 
+def is_new(context: Context) -> bool:
+    return context.now - context.state.began_at < LAG_SECONDS
+
+
 def is_month_spent(context: Context, spent: float) -> bool:
     budget = context.manifest.budget.per_month
     return budget is not None and spent >= budget
@@ -34,7 +38,7 @@ def doubt(context: Context, sight: Sight, nodes: list[Node], damaged: list[str])
         return "the collector cannot be read"
     if is_settling(context) and any(node.state == "unknown" for node in nodes):
         return "the collector has just started, and has yet to hear from every worker"
-    if context.now - context.state.began_at < LAG_SECONDS:
+    if is_new(context):
         return "the autoscaler has just started, and its last launches may not be listed yet"
     return None
 

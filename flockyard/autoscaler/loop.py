@@ -5,7 +5,7 @@ import time
 import traceback
 from collections.abc import Callable
 
-from flockyard.autoscaler import telemetry
+from flockyard.autoscaler import availability, telemetry
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.autoscaler.deployment import Deployment
 from flockyard.spec.settings import Intervals
@@ -41,6 +41,8 @@ def run(
 def _is_quiet(outcome: Outcome) -> bool:
     """A job that cannot leave home must not keep the Lambda running all month."""
     snapshot, plan = outcome.seen.snapshot, outcome.plan
-    hopeful = any(each.reason == "burst-after" for each in plan.waiting)
+    passing = availability.is_new(outcome.context) or availability.is_settling(outcome.context)
+    reasons = {each.reason for each in plan.waiting}
+    hopeful = "burst-after" in reasons or (passing and "unavailable" in reasons)
     unknown = any(each.state == "unknown" for each in outcome.seen.demand.schedds)
     return not (snapshot.nodes or plan.launch or hopeful or unknown)
