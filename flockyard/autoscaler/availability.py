@@ -16,6 +16,10 @@ def is_settling(context: Context) -> bool:
     return started is None or context.now - started < context.timing.settle
 
 
+def is_new(context: Context) -> bool:
+    return context.now - context.state.began_at < LAG_SECONDS
+
+
 def is_month_spent(context: Context, spent: float) -> bool:
     budget = context.manifest.budget.per_month
     return budget is not None and spent >= budget
@@ -46,7 +50,7 @@ def doubt(
         return "the collector has just started, and has yet to hear from every worker"
     if is_settling(context) and any(each.holding.closed == SILENT for each in rosters.values()):
         return "the collector has just started, and has yet to hear from every site"
-    if context.now - context.state.began_at < LAG_SECONDS:
+    if is_new(context):
         return "the autoscaler has just started, and its last launches may not be listed yet"
     return None
 
