@@ -27,6 +27,10 @@ class Tool:
 
 PULUMI = Tool("pulumi", "3.125.0", ("pulumi-core", "pulumi-sdk-python"))
 AWS_PROVIDER = Tool("terraform-provider-aws", "6.46.0", ("terraform-provider-aws",), "plugins")
+ETCD = Tool("etcd", "3.4", ("etcd",))
+KUBERNETES = Tool(
+    "kubernetes", "1.34", ("kubernetes-server", "kubernetes-node", "kubernetes-client")
+)
 PACKER = Tool("packer", "1.15", ("packer",))
 POWERSHELL = Tool("powershell", "7.6", ("powershell",))
 

@@ -22,3 +22,5 @@ address add $address/32 dev eth0
 link set eth0 up
 route add default via $router dev eth0 onlink
 END
+# For a machine's pods. It is this namespace's own setting, but /proc/sys is read-only in there.
+nsenter --net="$namespace" sh -c 'echo 1 >/proc/sys/net/ipv4/ip_forward'
