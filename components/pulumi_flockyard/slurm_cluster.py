@@ -3,12 +3,14 @@
 import pulumi
 from pulumi import Output, ResourceOptions
 
-from flockyard.spec.cluster import ClusterSettings, ClusterSpec
+from flockyard.render.cluster import UserData
+from flockyard.spec.cluster import ClusterSettings, ClusterSpec, cluster_findings
+from flockyard.spec.errors import UserError
+from flockyard.spec.values import check_name
 
 
 class SlurmCluster(pulumi.ComponentResource):
-    outgoing_address: Output[str]
-    login_address: Output[str]
+    """`name` begins each machine's name. It is the resource's, unless given."""
 
     def __init__(
         self,
@@ -19,4 +21,28 @@ class SlurmCluster(pulumi.ComponentResource):
         name: str | None = None,
         opts: ResourceOptions | None = None,
     ) -> None:
+        # Here, so that a pool with no cluster does not wait for OpenStack's SDK to load.
+        from pulumi_flockyard.slurm_machines import ClusterMachines
+
+        self.name = check_name(name or resource_name)
+        for finding in cluster_findings({self.name: spec}, {self.name: settings}):
+            raise UserError(f"{'.'.join(map(str, finding.location))}: {finding.message}")
         super().__init__("flockyard:index:SlurmCluster", resource_name, None, opts)
+        data = UserData(self.name, spec, settings)
+        network = ClusterMachines(self, f"flockyard-{resource_name}", data).network
+        self._router_address = network.router_address
+        self.login_address: Output[str] = network.login_address
+        """Where SSH reaches the login machine. If it is a floating one, it dials from there too."""
+        self.register_outputs(
+            {"login_address": self.login_address, "outgoing_address": self._router_address}
+        )
+
+    @property
+    def outgoing_address(self) -> Output[str]:
+        """The router's, from which the nodes dial out."""
+        if self._router_address is None:
+            raise UserError(
+                f"cluster {self.name} is on an existing subnet, whose outgoing address we cannot "
+                "know: give its site's `addresses`"
+            )
+        return self._router_address

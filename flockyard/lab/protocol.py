@@ -54,6 +54,7 @@ class SiteMachine(Message):
     security_groups: tuple[str, ...] = ()
     files: dict[str, str] = {}
     mounts: dict[str, str] = {}  # a folder of the host, read-only, by its path on the machine
+    volumes: dict[str, str] = {}  # the name of a folder that outlives machines, by its path
     user: str = "root"
 
 

@@ -1,14 +1,15 @@
 """release.yaml: what is promoted from one environment to the next."""
 
 import re
-from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import Field, ValidationInfo, WithJsonSchema, model_validator
+from pydantic import Field, model_validator
 
 from flockyard.spec.cluster import ClusterSpec
 from flockyard.spec.condor_values import AttributeName, AttributeValue, ConfigText, KnobName
 from flockyard.spec.pilots import PilotsSpec
+from flockyard.spec.script import FileName, ScriptPath
+from flockyard.spec.script import Script as Script
 from flockyard.spec.values import (
     HOST,
     Distinct,
@@ -27,11 +28,9 @@ from flockyard.spec.values import (
 )
 
 COLLECTOR_DISK = 20
-LARGEST_SCRIPT = 256 * 1024
 HTCondorVersion = Annotated[
     str, matching(r"[2-9]\d\.\d{1,2}(\.\d{1,3})?", 'name a series or a version, as "25.0"')
 ]
-FileName = Annotated[str, matching(r"\w[\w.-]{0,99}", "use letters, digits, _, . and -")]
 S3Url = Annotated[Line, matching(r"s3://[a-z0-9.-]{3,63}/[^*?$]+", "write s3://BUCKET/KEY")]
 SecretName = Annotated[
     str, matching(r"(?!flockyard/)[\w/+=.@-]{1,256}", "name a secret outside flockyard/")
@@ -64,33 +63,6 @@ DEFAULT_IMAGES = {
     # AWS withdraws each Windows image after a few months, so no exact name would last.
     "windows": Image(name="Windows_Server-2022-English-Core-Base-*", owner="amazon"),
 }
-
-
-class Script(Model):
-    """A set-up script. In a file, it is written as its path from the environment's folder."""
-
-    name: FileName
-    text: str = Field(max_length=LARGEST_SCRIPT)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, data: Any, info: ValidationInfo) -> Any:
-        if not isinstance(data, str):
-            return data
-        folder: Path = (info.context or {}).get("folder", Path()).resolve()
-        try:
-            path = (folder / data.strip().replace("\\", "/")).resolve()
-            if not path.is_relative_to(folder):
-                raise ValueError(f"{data} is outside the environment's folder: move it inside")
-            with path.open(encoding="utf-8-sig") as file:
-                return {"name": path.name, "text": file.read(LARGEST_SCRIPT + 1)}
-        except OSError as error:
-            raise ValueError(f"{data}: {error.strerror}: give a path from {folder.name}/") from None
-        except UnicodeDecodeError:
-            raise ValueError(f"{data} is not UTF-8 text: save it as UTF-8") from None
-
-
-ScriptPath = Annotated[Script, WithJsonSchema({"type": "string"})]
 
 
 class Installer(Model):

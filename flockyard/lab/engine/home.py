@@ -65,10 +65,16 @@ def prepare(folder: Path, endpoint: str, credentials: Credentials) -> dict[str, 
 
 def _install_plugin(home: Path, provider: str) -> None:
     folder = home / "plugins" / f"resource-{provider}-v{version(f'pulumi-{provider}')}"
-    plugin = folder / f"pulumi-resource-{provider}"
-    plugin.parent.mkdir(parents=True, exist_ok=True)
-    plugin.write_bytes((resources.files(__package__) / "plugin.sh").read_bytes())
-    plugin.chmod(0o755)
+    folder.mkdir(parents=True, exist_ok=True)
+    _install_script("engine/plugin.sh", folder / f"pulumi-resource-{provider}")
+
+
+def _install_script(source: str, target: Path) -> None:
+    """Only if it differs, since a Pulumi that is at work may be about to run it."""
+    content = resources.files("flockyard.lab").joinpath(source).read_bytes()
+    if not target.exists() or target.read_bytes() != content:
+        target.write_bytes(content)
+    target.chmod(0o755)
 
 
 def _programs(folder: Path) -> Path:
@@ -77,6 +83,7 @@ def _programs(folder: Path) -> Path:
     for program in install(PULUMI).glob("pulumi*"):
         (folder / program.name).unlink(missing_ok=True)
         (folder / program.name).symlink_to(program)
+    _install_script("sites/openstack/ssh.sh", folder / "ssh")
     return folder
 
 

@@ -26,6 +26,7 @@ class Blueprint:
     user_data: bytes = field(repr=False)
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     mounts: Mapping[str, str] = field(default_factory=dict)  # the host's folders, by path
+    volumes: Mapping[str, str] = field(default_factory=dict)  # shared folders' names, by path
     neighbours: Mapping[str, str] = field(default_factory=dict)  # names, with their addresses
     user: str = "root"  # who `lab exec` is, without --root
     instance: Instance | None = None

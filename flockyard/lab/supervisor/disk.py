@@ -19,9 +19,20 @@ class Disk:
         file = self.root / path.lstrip("/")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)
+        if content.startswith(b"#!/"):
+            file.chmod(0o755)
 
     def mount(self, folder: Path, path: str) -> None:
         run(["mount", "--bind", "-o", "ro", str(folder), str(self.root / path)])
+
+    def attach(self, volume: str, path: str) -> None:
+        """Mount a folder that outlives this disk. Only root can reach it at a hidden path."""
+        folder, target = self._folder.parent / f"volume-{volume}", self.root / path.lstrip("/")
+        folder.mkdir(exist_ok=True)
+        target.mkdir(parents=True, exist_ok=True)
+        if target.parent.name.startswith("."):
+            target.parent.chmod(0o700)
+        run(["mount", "--bind", str(folder), str(target)])
 
     def know(self, names: Mapping[str, str], authority: bytes) -> None:
         """Stand in for DNS and for the public certificate authorities."""

@@ -119,6 +119,8 @@ class Machine:
         for path, folder in blueprint.mounts.items():
             (disk.root / path.lstrip("/")).mkdir(parents=True, exist_ok=True)
             disk.mount(Path(folder), path.lstrip("/"))
+        for path, volume in blueprint.volumes.items():
+            disk.attach(volume, path)
         add_windows(disk.root)
         if self._ground.powershell.exists():
             disk.mount(self._ground.powershell, POWERSHELL_MOUNT)

@@ -26,6 +26,7 @@ def site_blueprints(site: SetSite) -> list[Blueprint]:
             user_data=machine.user_data.encode(),
             files={path: text.encode() for path, text in machine.files.items()},
             mounts=machine.mounts,
+            volumes=machine.volumes,
             neighbours=neighbours,
             user=machine.user,
         )

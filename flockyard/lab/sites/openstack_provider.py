@@ -1,0 +1,152 @@
+"""Pulumi's provider interface, answered as far as SlurmCluster needs OpenStack to answer."""
+
+import uuid
+from importlib.metadata import version
+from ipaddress import IPv4Network
+from itertools import islice
+from typing import Any
+
+from google.protobuf import empty_pb2, json_format, struct_pb2
+from pulumi.runtime import proto
+
+from flockyard.lab.client import Client
+from flockyard.lab.engine.terraform import ProviderError
+from flockyard.lab.folder import LabFolder
+from flockyard.lab.sites.openstack_records import Record, Records, records
+from flockyard.lab.sites.openstack_site import FLAVORS, OUTSIDE, site
+from flockyard.lab.waiting import within
+
+IMAGE = "flockyard-lab-debian-13"
+# A change to anything else replaces. Nova rebuilds for a new image, and resizes for a new flavor.
+_IN_PLACE = {
+    "Instance": {"imageId", "flavorId", "name", "metadata", "stopBeforeDestroy"},
+    "Port": {"securityGroupIds", "fixedIps"},
+    "Volume": {"size", "enableOnlineResize"},
+    "FloatingIp": {"portId"},
+    "Router": {"externalNetworkId"},
+}
+_SHAPE_THE_SITE = ("Instance", "VolumeAttach", "SecGroupRule", "Port")
+
+
+class Provider:
+    """Each public method is the RPC of its name."""
+
+    def __init__(self) -> None:
+        self._client = Client(LabFolder.current())
+
+    def close(self) -> None:
+        """The plugin's process calls this, but nothing is held between requests."""
+
+    def GetPluginInfo(self, _request: Any) -> Any:
+        return proto.PluginInfo(version=version("pulumi-openstack"))
+
+    def Configure(self, _request: Any) -> Any:
+        return proto.ConfigureResponse()
+
+    def Invoke(self, request: Any) -> Any:
+        function, name = request.tok.rpartition(":")[2], _plain(request.args).get("name", "")
+        known = {
+            "getImage": name.startswith(IMAGE),
+            "getFlavor": name in FLAVORS,
+            "getNetwork": name == "public",
+        }
+        if not known.get(function):
+            raise ProviderError(
+                f"{function} {name}: the lab has the network public, the flavors "
+                f"{', '.join(FLAVORS)}, images whose names begin with {IMAGE}, and no subnet"
+            )
+        found = {"id": name, "name": name, **FLAVORS.get(name, {})}
+        return proto.InvokeResponse(**{"return": _struct(found)})
+
+    def Check(self, request: Any) -> Any:
+        return proto.CheckResponse(inputs=request.news)
+
+    def Diff(self, request: Any) -> Any:
+        old, new = _plain(request.olds)["inputs"], _plain(request.news)
+        changed = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+        return proto.DiffResponse(
+            changes=proto.DiffResponse.DIFF_SOME if changed else proto.DiffResponse.DIFF_NONE,
+            diffs=changed,
+            replaces=[key for key in changed if key not in _IN_PLACE.get(_kind(request), ())],
+        )
+
+    def Create(self, request: Any) -> Any:
+        inputs = _plain(request.properties)
+        record = {**inputs, "inputs": inputs, "kind": _kind(request), "id": str(uuid.uuid4())}
+        with records(self._client.folder) as held:
+            held[record["id"]] = record | _computed(record, held)
+            self._follow(record["kind"], held)
+        return proto.CreateResponse(id=record["id"], properties=_struct(held[record["id"]]))
+
+    def Update(self, request: Any) -> Any:
+        inputs = _plain(request.news)
+        with records(self._client.folder) as held:
+            held[request.id] |= {**inputs, "inputs": inputs}
+            self._follow(_kind(request), held)
+        return proto.UpdateResponse(properties=_struct(held[request.id]))
+
+    def Read(self, request: Any) -> Any:
+        with records(self._client.folder) as held:
+            if request.id not in held:
+                return proto.ReadResponse()
+        found = _struct(held[request.id])
+        return proto.ReadResponse(id=request.id, properties=found, inputs=request.inputs)
+
+    def Delete(self, request: Any) -> Any:
+        with records(self._client.folder) as held:
+            held.pop(request.id, None)
+            for attachment in held.of("VolumeAttach", instanceId=request.id):
+                del held[attachment["id"]]
+            self._follow(_kind(request), held)
+        if _kind(request) == "Instance":
+            name = _plain(request.properties)["name"]
+            if not within(60, lambda: all(m.name != name for m in self._client.describe().live)):
+                raise ProviderError(f"{name} does not shut down")
+        return empty_pb2.Empty()
+
+    def _follow(self, kind: str, held: Records) -> None:
+        if kind in _SHAPE_THE_SITE:
+            self._client.ask(site(held))
+
+
+def _computed(record: Record, held: Records) -> Record:
+    match record["kind"]:
+        case "Port":
+            taken = [port["allFixedIps"][0] for port in held.of("Port")]
+            return {"allFixedIps": [_free(held[record["fixedIps"][0]["subnetId"]]["cidr"], taken)]}
+        case "FloatingIp":
+            taken = [floating["address"] for floating in held.of("FloatingIp")]
+            return {"address": _free("192.0.2.128/27", taken)}
+        case "Router":
+            return {"externalFixedIps": [{"ipAddress": OUTSIDE}]}
+        case "Instance":
+            if held.of("Instance", networks=record["networks"]):
+                raise ProviderError(f"the port of {record['name']} is still in use")
+            for attachment in held.of("VolumeAttach"):
+                if held[attachment["instanceId"]]["metadata"] == record["metadata"]:
+                    return {"volume": attachment["volumeId"]}
+        case "VolumeAttach":
+            if held.of("VolumeAttach", volumeId=record["volumeId"]):
+                raise ProviderError(f"the volume {record['volumeId']} is attached already")
+            held[record["instanceId"]]["volume"] = record["volumeId"]
+    return {}
+
+
+def _free(cidr: str, taken: list[str]) -> str:
+    """The first two addresses are the router's and DHCP's."""
+    for address in map(str, islice(IPv4Network(cidr).hosts(), 2, None)):
+        if address not in taken:
+            return address
+    raise ProviderError(f"{cidr} has no address left")
+
+
+def _kind(request: Any) -> str:
+    return str(request.urn.split("::")[2].rpartition(":")[2])
+
+
+def _plain(struct: Any) -> Record:
+    return dict(json_format.MessageToDict(struct))
+
+
+def _struct(record: Record) -> Any:
+    return json_format.ParseDict(record, struct_pb2.Struct())
