@@ -62,16 +62,9 @@ class Collector:
         with tempfile.TemporaryDirectory(prefix="flockyard-") as tokens:
             Path(tokens, "token").touch(0o600)
             Path(tokens, "token").write_text(f"{self._token()}\n")
-            knobs = {
-                "COLLECTOR_HOST": self._site.collector,
-                # Or the tool looks this machine's name up, for minutes if no DNS answers.
-                "NETWORK_HOSTNAME": "localhost",
-                "SEC_TOKEN_DIRECTORY": tokens,
-                "SEC_TOKEN_SYSTEM_DIRECTORY": tokens,
-                "SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS",
-                "SEC_CLIENT_AUTHENTICATION": "REQUIRED",
-                "SEC_CLIENT_ENCRYPTION": "REQUIRED",
+            variables = {
+                "PATH": f"{os.environ['PATH']}:/usr/sbin",
+                "CONDOR_CONFIG": str(self._site.folder / "agent.conf"),
+                "FLOCKYARD_TOKENS": tokens,
             }
-            variables = {f"_CONDOR_{name}": value for name, value in knobs.items()}
-            variables.update(CONDOR_CONFIG="ONLY_ENV", PATH=f"{os.environ['PATH']}:/usr/sbin")
             return programs.run([tool, *arguments], variables, stdin)

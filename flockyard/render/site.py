@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from flockyard.render.pilot import pilot_files, predicted_pilot_ad
-from flockyard.render.templates import Files, shell_variables
+from flockyard.render.templates import Files, condor_config, shell_variables
 from flockyard.spec import names
 from flockyard.spec.manifest import ManagedGroup, ManagedSite
 from flockyard.spec.pool import PoolSpec
@@ -60,6 +60,7 @@ def agent_files(
     modules = (each for each in files("flockyard.agent").iterdir() if each.name.endswith(".py"))
     return {
         "site.json": json.dumps(settings, indent=1) + "\n",
+        "agent.conf": condor_config("agent", pool, collector=collector),
         "site.env": shell_variables(variables),
         "flockyard/__init__.py": '"""The site agent alone."""\n',
         **dict(sorted((f"flockyard/agent/{m.name}", m.read_text("utf-8")) for m in modules)),

@@ -21,7 +21,7 @@ from tests.autoscaler.real_pool import eventually, using
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 NODE = "campus.small-00000000001"
-KNOBS = {"NETWORK_INTERFACE": "127.0.0.1", "BIND_ALL_INTERFACES": "false", "NETWORK_HOSTNAME": "node"}
+KNOBS = {"NETWORK_INTERFACE": "127.0.0.1", "BIND_ALL_INTERFACES": "false"}
 CALL = """
 import pathlib, sys
 from flockyard.agent import collector, messages, site

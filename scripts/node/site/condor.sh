@@ -47,6 +47,5 @@ find_condor() {
             fail "$(uname -n) has no HTCondor, and could not unpack $tarball"
         mv "$1.part" "$1"
     fi
-    CONDOR_CONFIG=ONLY_ENV "$release/bin/condor_version" >/dev/null ||
-        fail "the HTCondor in $release does not run on $(uname -n)"
+    [ -x "$release/sbin/condor_master" ] || fail "$tarball is not a tarball of HTCondor"
 }

@@ -27,6 +27,7 @@ free=$(df -Pk . | { read -r _ && read -r _ _ _ kib _ && echo "$kib"; })
 cat >condor_config <<END
 RELEASE_DIR = $release
 LOCAL_DIR = $work
+NETWORK_HOSTNAME = $(uname -n)
 FLOCKYARD_NODE = $FLOCKYARD_NODE
 FLOCKYARD_FREE_DISK = $free
 FlockyardEndsAt = $ends_at
