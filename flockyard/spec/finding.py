@@ -1,13 +1,15 @@
 """A mistake or a warning, at its place in one of an environment's files."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from flockyard.spec.document import Location
+if TYPE_CHECKING:  # The autoscaler imports this, and has no YAML parser.
+    from flockyard.spec.document import Location
 
 
 @dataclass(frozen=True)
 class Finding:
     file: str
-    location: Location
+    location: "Location"
     message: str
     is_error: bool = True
