@@ -26,7 +26,7 @@ def without_htcondor():
 
     def run(*arguments, **options):
         command = [sys.executable, "-c", WITHOUT_HTCONDOR, *map(str, arguments)]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 

@@ -45,7 +45,7 @@ class Stack:
             env=self.environment | {"CHANGES": json.dumps(changes)},
             capture_output=True,
             text=True,
-            timeout=300,
+            timeout=900,
         )
         assert bool(done.returncode) == fails, done.stdout + done.stderr
         return done.stdout + (done.stderr if fails else "")

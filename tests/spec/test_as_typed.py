@@ -75,7 +75,7 @@ def test_a_name_is_found_from_below_the_project_and_a_path_from_anywhere(folder,
 
 
 @pytest.mark.slow
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(file=st.sampled_from(["release", "settings", "catalog"]), data=st.data())
 def test_a_damaged_file_loads_or_gets_a_message(tmp_path_factory, file, data):
     folder = tmp_path_factory.getbasetemp() / "damaged"

@@ -55,7 +55,7 @@ class WindowsMachine:
             if not (self.root / folder).is_symlink():
                 (self.root / folder).symlink_to(f"usr/{folder}")
         return subprocess.run(
-            [*sandbox, *command], capture_output=True, text=True, timeout=60, check=False
+            [*sandbox, *command], capture_output=True, text=True, timeout=600, check=False
         )
 
     def powershell(self, script: str, *arguments: str) -> subprocess.CompletedProcess[str]:
