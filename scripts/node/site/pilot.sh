@@ -30,6 +30,7 @@ LOCAL_DIR = $work
 NETWORK_HOSTNAME = $(uname -n)
 FLOCKYARD_NODE = $FLOCKYARD_NODE
 FLOCKYARD_FREE_DISK = $free
+FLOCKYARD_BEGAN = $(date +%s)
 FlockyardEndsAt = $ends_at
 $FLOCKYARD_CONFIG
 END
