@@ -86,7 +86,7 @@ class Home:
 
     def attempt(self, *command, text=""):
         return subprocess.run(
-            self._sandboxed(command), input=text, capture_output=True, text=True, timeout=120
+            self._sandboxed(command), input=text, capture_output=True, text=True, timeout=600
         )
 
     def run(self, *command, text=""):

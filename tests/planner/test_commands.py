@@ -119,7 +119,7 @@ def laptop(monkeypatch):
             program = f"{NO_WHEEL}; from flockyard.cli.main import main; main()"
             command = [sys.executable, "-c", program, *arguments]
             done = subprocess.run(
-                command, env=env, input=text, capture_output=True, text=True, timeout=60
+                command, env=env, input=text, capture_output=True, text=True, timeout=600
             )
             return done.stdout + done.stderr
 

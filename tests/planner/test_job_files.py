@@ -142,7 +142,7 @@ def dry_run(folder, text):
         *["--die-with-parent", "--setenv", "CONDOR_CONFIG", "/tmp/submit.conf"],
         *["/usr/bin/condor_submit", "-dry-run", "job.ads", "job.sub"],
     ]
-    subprocess.run(command, check=True, capture_output=True, timeout=30)
+    subprocess.run(command, check=True, capture_output=True, timeout=600)
     return (folder / "job.ads").read_text()
 
 

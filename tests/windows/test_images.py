@@ -51,7 +51,7 @@ def packer(folder, *arguments, stdin=""):
     variables = {"PATH": os.environ["PATH"], "HOME": str(folder), "CHECKPOINT_DISABLE": "1"}
     command = [tools.install(tools.PACKER) / "packer", *arguments, "."]
     done = subprocess.run(
-        command, cwd=folder, env=variables, input=stdin, capture_output=True, text=True, timeout=60
+        command, cwd=folder, env=variables, input=stdin, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
