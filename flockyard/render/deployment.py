@@ -4,6 +4,7 @@ import json
 
 from flockyard.render import windows
 from flockyard.render.bundles import SYSTEMS, Bundle, collector_bundle, workers_bundle
+from flockyard.render.cluster import cluster_files
 from flockyard.render.join_kit import kit_files, site_kit
 from flockyard.render.kubernetes import manifests
 from flockyard.render.machine_ad import predicted_ad
@@ -33,6 +34,8 @@ def deployed_files(environment: Environment) -> Files:
         if site.site.kubernetes:
             for kind, manifest in manifests(pool, public, name, site).items():
                 files[f"sites/{name}/{kind}.json"] = json.dumps(manifest, indent=1) + "\n"
+    for name, spec in environment.release.clusters.items():
+        files |= _under(f"clusters/{name}", cluster_files(name, spec, settings.clusters[name]))
     return files
 
 

@@ -40,9 +40,9 @@ class Lab:
         self.client = Client(LabFolder(folder / "lab"))
         self.variables = {**os.environ, "FLOCKYARD_LAB": str(folder / "lab"), "COLUMNS": "200"}
 
-    def up(self, **changes):
+    def up(self, *options, **changes):
         change(self.environment, **changes)
-        self.flockyard("lab", "up")
+        self.flockyard("lab", "up", *options)
 
     def start_empty(self):
         """So that a test can put things in the account before `up` deploys to it."""
@@ -133,14 +133,15 @@ class Job:
         """The name of its machine."""
         name = self._machine(wait_for(lambda: (ad := self.ad()).get("RemoteHost") and ad)).name
         # The schedd calls a job running before it is, and counts its start much later.
-        wait_for(lambda: self.lab.sh(name, f"pgrep -f '^/bin/sh /.*{self.name}'", check=False))
+        wait_for(lambda: self.lab.sh(name, self._pid, check=False))
         return name
 
     def has_started(self):
         return bool(self.ad().get("NumShadowStarts"))
 
     def finish(self):
-        self.lab.sh(self.wait_until_running(), f"touch /run/{self.name}", root=True)
+        touch = f"touch /proc/$({self._pid})/root/run/{self.name}"  # It may be in a pod.
+        self.lab.sh(self.wait_until_running(), touch, root=True)
         return self.result()
 
     def result(self):
@@ -158,4 +159,10 @@ class Job:
 
     def _machine(self, ad):
         host = (ad.get("RemoteHost") or ad["LastRemoteHost"]).rpartition("@")[2]
-        return next(m for m in reversed(self.lab.client.describe().machines) if m.hostname == host)
+        machines = self.lab.client.describe().machines
+        name = "kubernetes" if host.startswith("pods-") else host
+        return next(m for m in reversed(machines) if m.hostname == host or m.name == name)
+
+    @property
+    def _pid(self):
+        return f"pgrep --oldest -f '^/bin/sh /.*{self.name}'"

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.environments import ROOT
 from tests.lab.harness import wait_for
 
 SETTINGS = {"own_collector": "203.0.113.2", "autoscaler": "service"}
@@ -46,3 +47,8 @@ def test_the_workers_token_can_neither_submit_nor_pose_as_the_autoscaler(own):
     for level in ("ADVERTISE_MASTER", "ADVERTISE_SCHEDD", "ADMINISTRATOR", "WRITE"):
         assert not allows("collector", level)
     assert not allows("schedd", "WRITE")
+
+
+def test_the_service_runs_by_the_unit_that_the_docs_show(own):
+    unit = own.sh("home-cm", "cat /etc/systemd/system/flockyard.service")
+    assert unit in (ROOT / "docs/homes.md").read_text()

@@ -4,4 +4,4 @@
 set -eu
 
 sleep "$2"
-echo "$(hostname -f) $(sha256sum <input.txt)" >"$1.result"
+echo "$(uname -n) $(sha256sum <input.txt)" >"$1.result"

@@ -16,18 +16,20 @@ from flockyard.spec.catalog import Catalog
 class Scene:
     jobs: Mapping[str, Sighting]
     machines: Sequence[Life]
+    pilots: frozenset[str] = frozenset()
 
     @property
     def workers(self) -> list[Life]:
         return [each for each in self.machines if each.role == "worker" and each.ended is None]
 
     def machine(self, hostname: str | None) -> Life | None:
-        return next((each for each in reversed(self.machines) if each.hostname == hostname), None)
+        named = {each.hostname.partition(".")[0]: each for each in self.machines}
+        return named.get((hostname or "").partition(".")[0])
 
     def place(self, hostname: str | None) -> str:
         machine = self.machine(hostname)
-        if machine is None:
-            return hostname or ""
+        if machine is None or machine.role == "site":
+            return f"{hostname} (pilot)" if hostname else ""
         return f"{machine.name} ({machine.type})" if machine.type else machine.name
 
 
@@ -36,6 +38,7 @@ def changes(before: Scene, after: Scene) -> Iterator[str]:
     for machine in after.machines:
         if machine.role == "worker" and machine.name not in known:
             yield f"Worker {after.place(machine.hostname)} boots"
+    yield from (f"Pilot {name} joins" for name in sorted(after.pilots - before.pilots))
     for name, sighting in after.jobs.items():
         earlier = before.jobs.get(name)
         if earlier is None or earlier.status != sighting.status:
@@ -46,6 +49,7 @@ def changes(before: Scene, after: Scene) -> Iterator[str]:
     for machine in after.machines:
         if machine.ended and not (machine.name in known and known[machine.name].ended):
             yield f"Worker {machine.name} is gone"
+    yield from (f"Pilot {name} has left" for name in sorted(before.pilots - after.pilots))
 
 
 def live(scene: Scene, jobs: Sequence[Job], now: float) -> Group:
@@ -55,9 +59,13 @@ def live(scene: Scene, jobs: Sequence[Job], now: float) -> Group:
         colour = {Status.RUNNING: "green", Status.COMPLETED: "dim"}.get(sighting.status, "yellow")
         state = sighting.status.name.lower()
         queue.add_row(job.name, _needs(job), state, scene.place(sighting.hostname), style=colour)
-    workers = Table(f"Workers: {len(scene.workers)}", "Type", "Up for", box=None)
+    workers = Table(
+        f"Workers: {len(scene.workers) + len(scene.pilots)}", "Type", "Up for", box=None
+    )
     for worker in scene.workers:
         workers.add_row(worker.name, worker.type, f"{lifetime(worker, now):.0f} s")
+    for pilot in sorted(scene.pilots):
+        workers.add_row(pilot, "pilot")
     return Group("", queue, "", workers)
 
 

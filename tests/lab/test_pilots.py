@@ -1,0 +1,131 @@
+"""One queue over a Slurm cluster, a Kubernetes cluster and EC2."""
+
+import base64
+import json
+import re
+import time
+
+import pytest
+
+from tests.lab import kubernetes_checks
+from tests.lab.harness import wait_for
+
+LOGIN, NODE = "campus-login", "campus-main-1"
+# Only one such job fits a pilot, or a worker of the cheaper type.
+WHOLE = {"request_cpus": 2, "lasting": True}
+NOT_IN_A_POD = 'TARGET.FlockyardSite =!= "pods"'
+
+
+@pytest.fixture(scope="module")
+def lab(new_lab):
+    lab = new_lab()
+    lab.up("--with", "slurm,kubernetes")
+    wait_for(lambda: all(group["available"] for group in lab.status()["groups"]))
+    return lab
+
+
+def batch_jobs(lab, states="all"):
+    return lab.sh(LOGIN, f"squeue --noheader --states={states} --format=%T").split()
+
+
+def test_the_free_sites_fill_first_the_rest_runs_on_ec2_and_all_return_to_zero(lab):
+    script = 'echo "$(id -un) $LAB_IMAGE"'
+    free = [lab.submit(script, **WHOLE) for _ in range(2)]
+    assert {job.wait_until_running() for job in free} == {NODE, "kubernetes"}
+    assert [each for each in lab.client.describe().machines if each.role == "worker"] == []
+
+    paid = lab.submit(**WHOLE)
+    assert paid.wait_until_running() == lab.workers()[0].name
+    assert {job.finish() for job in free} == {"pilots", "nobody pilot"}
+    paid.finish()
+    lab.wait_until_empty()
+    wait_for(lambda: lab.status()["machines"] == [])
+    assert batch_jobs(lab) == ["COMPLETED"]
+    assert lab.sh(NODE, "ls /tmp | grep -c flockyard; pgrep -c condor_", check=False) == "0\n0"
+
+
+def test_nothing_can_dial_a_site(lab):
+    sites = [each for each in lab.client.describe().live if each.role == "site"]
+    assert {each.public_address for each in sites} == {None}
+    controller = next(each.address for each in sites if each.name == "campus-controller")
+    dial = f"python3 -c 'import socket; socket.create_connection((\"{controller}\", 6817), 2)'"
+    assert lab.sh(LOGIN, dial) == ""
+    assert "timed out" in lab.sh("home", dial, check=False)
+
+
+def test_only_the_autoscalers_token_can_write_an_order(lab):
+    def order_with(holder):
+        secret = lab.aws("secretsmanager").get_secret_value(SecretId=f"flockyard/lab/{holder}")
+        now = int(time.time() * 1000)
+        order = {"site": "campus", "group": "campus", "as_of": now, "expires": now + 60_000}
+        text = json.dumps({**order, "launch": 1, "cancel": [], "version": 1})
+        ad = 'MyType = "FlockyardOrder"\nName = "campus.campus.lab.flockyard"\nSite = "campus"\n'
+        ad += 'AuthenticatedIdentity = "autoscaler@lab.flockyard"\n'
+        ad += f'Message = "{base64.b64encode(text.encode()).decode()}"\n'
+        token = re.search(r"eyJ[\w.-]+", secret["SecretString"])[0]
+        lab.sh(LOGIN, "mkdir -p stolen && umask 077 && cat >stolen/token", stdin=token)
+        knobs = "CONDOR_CONFIG=/srv/login/pilots/join-kit/agent.conf FLOCKYARD_TOKENS=stolen"
+        lab.sh(LOGIN, f"{knobs} condor_advertise UPDATE_MASTER_AD -", stdin=ad, check=False)
+
+    def last_report():
+        query = "-constraint 'Name == \"campus.lab.flockyard\"' -af LastHeardFrom"
+        return lab.sh("collector", f"condor_status -master {query}")
+
+    launches = "grep -c launched /srv/login/pilots/join-kit/agent.log"
+    before = int(lab.sh(LOGIN, launches))
+    for holder in ("worker", "site-pods"):
+        order_with(holder)
+        for _ in range(2):
+            wait_for(lambda seen=last_report(): last_report() != seen)  # noqa: B008
+    assert int(lab.sh(LOGIN, launches)) == before
+
+    lab.flockyard("pause", "lab")  # Or the autoscaler would withdraw it.
+    lab.fault("partition", "autoscaler")
+    order_with("autoscaler")
+    wait_for(lambda: int(lab.sh(LOGIN, launches)) == before + 1, 60)
+    lab.fault("heal", "autoscaler")
+    lab.flockyard("resume", "lab")
+
+
+def test_while_slurmctld_is_down_a_pilots_job_runs_on_and_new_demand_moves_to_ec2(lab):
+    running = lab.submit(requirements='TARGET.FlockyardSite =?= "campus"', **WHOLE)
+    assert running.wait_until_running() == NODE
+    lab.sh("campus-controller", "systemctl stop slurmctld", root=True)
+
+    def why():
+        groups = lab.status()["groups"]
+        return next(each for each in groups if each["name"] == "campus").get("why_unavailable", "")
+
+    moved = lab.submit(requirements=NOT_IN_A_POD)
+    wait_for(lambda: "squeue" in why())
+    moved.result()
+    assert moved.machine().role == "worker"
+    lab.sh("campus-controller", "systemctl start slurmctld", root=True)
+    wait_for(lambda: not why())
+    assert batch_jobs(lab, "pending,running") == ["RUNNING"]
+    running.finish()
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        kubernetes_checks.the_agent_may_do_what_it_needs_and_no_more,
+        kubernetes_checks.a_privileged_pod_and_one_over_the_quota_are_refused,
+        kubernetes_checks.a_pilot_with_gpus_selectors_tolerations_and_priority_is_admitted,
+        kubernetes_checks.only_a_pilot_that_still_pends_is_cancelled,
+    ],
+)
+def test_in_kubernetes(lab, check):
+    check(lab)
+
+
+def test_retire_releases_the_namespace_of_the_pilots_that_it_names(lab):
+    def is_protected():
+        resources = json.loads(lab.pulumi("stack", "export").stdout)["deployment"]["resources"]
+        return next(each for each in resources if each["type"].endswith(":Namespace")).get(
+            "protect"
+        )
+
+    assert is_protected()
+    lab.flockyard("retire", "lab", "pods")
+    assert not is_protected()
