@@ -36,5 +36,7 @@ class SlurmPilots(Pilots):
             "SlurmPilots", resource_name, name, collector, site, pilots, limits, tags, opts
         )
         if cluster and not site.addresses:
-            self._dial_from([Output.concat(cluster.outgoing_address, "/32")])
+            # Pilots dial from the first, and the agent from the second.
+            sources = cluster.outgoing_address, cluster.login_address
+            self._dial_from([Output.concat(address, "/32") for address in sources])
         self.register_outputs({"addresses": self.addresses})

@@ -1,0 +1,83 @@
+"""Pilots and sites, in an environment's files."""
+
+import json
+
+import pytest
+from ruamel.yaml import YAML
+
+from flockyard.render.deployment import deployed_files
+from flockyard.render.site import kit_digest
+from flockyard.spec.environment import load_environment
+from flockyard.spec.errors import UserError
+from tests.environments import ROOT, change
+
+NO_AWS = {"aws": None, "own_collector": "cm.example.org", "autoscaler": "service"}
+
+
+@pytest.fixture
+def sites(folder):
+    for name in ("slurm", "kubernetes"):
+        change(folder, **YAML().load(ROOT / f"environments/lab/with/{name}.yaml"))
+    return folder
+
+
+def pilots(**values):
+    return {"release": {"pilots": {"campus": values}}}
+
+
+def site(**values):
+    return {"settings": {"sites": {"campus": values}}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "field", "remedy"),
+    [
+        ({"settings": {"network": None}}, "sites", "layout: inbound"),
+        ({"settings": {"aws": None}}, "aws", "give `account` and `region`"),
+        ({"settings": {"limits": {"pods": {"min": 1}}}}, "limits.pods.min", "leave by themselves"),
+        ({"settings": {"sites": {"pods": {"addresses": None}}}}, "sites.pods", "its `addresses`"),
+        (pilots(site="camps"), "pilots.campus.site", "no such site"),
+        (pilots(image="a:b"), "pilots.campus.image", "is for Kubernetes"),
+        (pilots(memory="8 GiB"), "pilots.campus", "gives jobs 2 cores, 7 GiB"),
+        (pilots(partition="gpu"), "pilots.campus", "no partition gpu"),
+        (pilots(retire_before="50m"), "pilots.campus", "lower `retire_before`"),
+        (pilots(knobs={"NUM_CPUS": "9"}), "pilots.campus.knobs", "cannot be set here"),
+        (site(kubernetes={}), "sites.campus", "either `slurm` or `kubernetes`"),
+        (site(slurm={"options": "--array=1-9"}), "sites.campus.slurm.options", "one plain job"),
+        (site(slurm={"scratch": "/a $(b)"}), "sites.campus.slurm.scratch", "write a path"),
+        (site(tarball="http://a/b"), "sites.campus.tarball", "https URL"),
+    ],
+)
+def test_a_mistake_is_named_with_its_remedy(sites, changes, field, remedy):
+    change(sites, **changes)
+    with pytest.raises(UserError) as error:
+        load_environment(sites)
+    assert any(f": {field}" in line and remedy in line for line in str(error.value).splitlines())
+
+
+def test_with_no_aws_there_is_no_catalog_and_only_kits_are_rendered(sites):
+    (sites / "catalog.yaml").unlink()
+    change(sites, settings={**NO_AWS, "limits": {"linux": None}}, release={"workers": None})
+    files = deployed_files(load_environment(sites))
+    assert {path.split("/")[0] for path in files} == {"homes", "sites", "clusters"}
+    assert json.loads(files["sites/campus/site.json"])["collector"] == "cm.example.org"
+    assert "192.0.2.161/32" in files["homes/office/firewall-request.txt"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "outdates"),
+    [
+        (pilots(cores=1), True),
+        ({"settings": {"burst_constraint": "false"}}, True),
+        (site(price_per_core_hour=0.01), False),
+        ({"settings": {"limits": {"campus": {"max": 0}}, "budget": {"per_hour": 9}}}, False),
+    ],
+)
+def test_a_kit_is_outdated_only_by_what_its_pilots_would_do_otherwise(sites, changes, outdates):
+    def digest():
+        environment = load_environment(sites)
+        return kit_digest(environment.pool, environment.sites["campus"])
+
+    before = digest()
+    change(sites, **changes)
+    assert (digest() != before) == outdates
