@@ -66,10 +66,10 @@ class Home:
             self._master.wait()
             self._master = None
 
-    def unpack(self, collector, token, name="test", **spec):
+    def unpack(self, collector, token, name="test", sites=(), **spec):
         """Writes a pool's kit, and returns its folder."""
         pool = PoolSpec(name=name, intervals=Intervals(update=2, demand=2), **spec)
-        files = kit_files(pool, "office", collector, [])
+        files = kit_files(pool, "office", collector, [], sites)
         folder = self.root / AWKWARD / name
         write_files(folder, files | ({"token": f"{token}\n"} if token else {}))
         return folder

@@ -1,5 +1,6 @@
 """Each kit's mint and install scripts, on a central manager that workers are to join."""
 
+import base64
 import json
 from contextlib import closing
 
@@ -14,6 +15,7 @@ from tests.kit.home import KITS
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
+SITES = ["campus", "pods"]
 SITE = "SEC_DEFAULT_AUTHENTICATION_METHODS = FS, IDTOKENS\n"
 
 
@@ -21,9 +23,14 @@ SITE = "SEC_DEFAULT_AUTHENTICATION_METHODS = FS, IDTOKENS\n"
 def test_the_homes_collector_takes_the_minted_tokens_and_gets_the_demand(kind, new_home):
     home = new_home(SITE).start()
     before = home.files()
-    home.unpack(home.address, None, layout="inbound", own_collector=home.address)
-    first, second = (secrets_from(home.must(kind, "mint").encode(), "test") for _ in range(2))
+    home.unpack(home.address, None, sites=SITES, layout="inbound", own_collector=home.address)
+    first, second = (
+        secrets_from(home.must(kind, "mint").encode(), "test", SITES) for _ in range(2)
+    )
     assert json.loads(first["worker"])["drain_key"] == json.loads(second["worker"])["drain_key"]
+    claims = base64.urlsafe_b64decode(json.loads(first["site-pods"])["token"].split(".")[1] + "==")
+    assert json.loads(claims)["sub"] == "site-pods@test.flockyard"
+    assert json.loads(claims)["scope"].count("ADVERTISE_") == 2
     home.must(kind, "install")
     # The daemons would show it in place of their own, and no worker may hold a key that is trusted.
     assert list((home.etc / "tokens.d").iterdir()) == []

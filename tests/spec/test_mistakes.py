@@ -120,7 +120,7 @@ def test_a_collector_that_its_image_cannot_boot_is_named(folder):
 
 
 def test_the_mistakes_of_all_files_are_told_at_once(folder):
-    (folder / "settings.yaml").write_text("version: 1\n")
+    (folder / "settings.yaml").write_text("version: 1\naws: {region: us-east-1}\n")
     assert len(refusal(folder, "release", "version: 1\n").splitlines()) == 2
 
 
