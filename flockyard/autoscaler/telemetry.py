@@ -66,7 +66,7 @@ def _is_month_spent(outcome: Outcome) -> bool:
     """The last cents buy nothing, so they may never be spent."""
     manifest = outcome.context.manifest
     budget = manifest.budget.per_month
-    cheapest = min((group.price_per_hour for group in manifest.groups), default=0)
+    cheapest = min(filter(None, (group.price_per_hour for group in manifest.groups)), default=0)
     return budget is not None and budget - outcome.seen.spent < cheapest
 
 

@@ -62,7 +62,7 @@ class Sites:
     def list(self, groups: Collection[str]) -> dict[str, Holding]:
         self._answered = {}
         wanted = [group for name, group in self.groups.items() if name in groups]
-        holdings = {}
+        holdings: dict[str, Holding] = {}
         try:
             letters = self.post.letters() if wanted else []
             for site in sorted({str(group.site) for group in wanted}):

@@ -8,8 +8,9 @@ from functools import cache
 from flockyard.spec.catalog import Catalog
 from flockyard.spec.cluster import cluster_findings
 from flockyard.spec.finding import Finding
+from flockyard.spec.pilots import Site
 from flockyard.spec.release import DEFAULT_IMAGES, CollectorSpec, Release, WorkersSpec
-from flockyard.spec.settings import Settings
+from flockyard.spec.settings import Home, Settings
 from flockyard.spec.site_checks import site_findings
 from flockyard.spec.values import is_private
 
@@ -157,7 +158,7 @@ def _limits(release: Release, settings: Settings, catalog: Catalog) -> Iterator[
 
 
 def _homes(settings: Settings) -> Iterator[Finding]:
-    places = [*settings.homes.values(), *settings.sites.values()]
+    places: list[Home | Site] = [*settings.homes.values(), *settings.sites.values()]
     if sum(len(place.addresses) for place in places) > MOST_ADDRESSES:
         message = f"more than {MOST_ADDRESSES} addresses do not fit a security group: use ranges"
         yield Finding("settings", ("homes",), message)

@@ -19,7 +19,7 @@ kept = {name: os.environ.get(name) for name in ("PATH", "LD_LIBRARY_PATH", "SLUR
 for name, value in {**kept, "FLOCKYARD_PYTHON": sys.executable}.items():
     if value: print(f"export {name}={shlex.quote(value)}")' >agent.env
 
-set_crontab || true
+set_crontab "" || true
 agent stop
 setsid sh agent.sh </dev/null >/dev/null 2>&1 &
 if set_crontab "* * * * * sh $PWD/agent.sh"; then

@@ -14,7 +14,7 @@ done
 
 agent() { "$python" -m flockyard.agent "$1" .; }
 
-# set_crontab [LINE]: replaces this site's line, and keeps the user's others.
+# set_crontab LINE: replaces or removes this site's line, and keeps the user's others.
 set_crontab() {
     mark="# $FLOCKYARD_SITE.$FLOCKYARD_DOMAIN"
     command -v crontab >/dev/null || return

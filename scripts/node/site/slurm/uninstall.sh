@@ -4,6 +4,6 @@ set -eu
 # shellcheck source=scripts/node/site/slurm/kit.sh
 . "$(dirname -- "$0")/kit.sh"
 
-set_crontab || true
+set_crontab "" || true
 agent stop
 echo "The agent has stopped. Delete $PWD, which holds a token."
