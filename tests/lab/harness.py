@@ -140,7 +140,7 @@ class Job:
         return bool(self.ad().get("NumShadowStarts"))
 
     def finish(self):
-        touch = f"touch /proc/$({self._pid})/root/run/{self.name}"  # It may be in a pod.
+        touch = f"install -D /dev/null /proc/$({self._pid})/root/run/{self.name}"  # Or in a pod.
         self.lab.sh(self.wait_until_running(), touch, root=True)
         return self.result()
 

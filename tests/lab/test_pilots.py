@@ -24,6 +24,13 @@ def lab(new_lab):
     return lab
 
 
+@pytest.fixture(autouse=True)
+def mended(lab):
+    yield
+    lab.fault("heal", "autoscaler")
+    lab.sh("home", "condor_rm -all", check=False)
+
+
 def batch_jobs(lab, states="all"):
     return lab.sh(LOGIN, f"squeue --noheader --states={states} --format=%T").split()
 
@@ -73,18 +80,15 @@ def test_only_the_autoscalers_token_can_write_an_order(lab):
 
     launches = "grep -c launched /srv/login/pilots/join-kit/agent.log"
     before = int(lab.sh(LOGIN, launches))
+    lab.fault("partition", "autoscaler")  # Or it could write over them.
     for holder in ("worker", "site-pods"):
         order_with(holder)
         for _ in range(2):
             wait_for(lambda seen=last_report(): last_report() != seen)  # noqa: B008
     assert int(lab.sh(LOGIN, launches)) == before
 
-    lab.flockyard("pause", "lab")  # Or the autoscaler would withdraw it.
-    lab.fault("partition", "autoscaler")
     order_with("autoscaler")
     wait_for(lambda: int(lab.sh(LOGIN, launches)) == before + 1, 60)
-    lab.fault("heal", "autoscaler")
-    lab.flockyard("resume", "lab")
 
 
 def test_while_slurmctld_is_down_a_pilots_job_runs_on_and_new_demand_moves_to_ec2(lab):
