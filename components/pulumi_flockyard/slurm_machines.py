@@ -28,11 +28,13 @@ class ClusterMachines:
         )
         self._lookup = InvokeOptions(parent=parent, provider=self._provider)
         self._image = images.get_image_output(name=data.spec.image, opts=self._lookup).id
-        self._flavors: dict[str, Output[str]] = {}
+        self._created: dict[str, Output[str]] = {}
+        # First, so that a flavor that is not as declared stops the run before any machine changes.
+        flavors = {name: self._flavor(each.flavor) for name, each in data.spec.partitions.items()}
         self.network = ClusterNetwork(prefix, data.settings, self._child, self._lookup)
         login = self._declare_login(after=self._declare_controller())
-        for partition in data.spec.partitions:
-            self._declare_partition(partition, after=login)
+        for partition, flavor in flavors.items():
+            self._declare_partition(partition, flavor, after=login)
 
     def _child(self, **options: Any) -> ResourceOptions:
         return ResourceOptions(parent=self._parent, provider=self._provider, **options)
@@ -72,9 +74,10 @@ class ClusterMachines:
             after=[after],
         )
 
-    def _declare_partition(self, partition: str, after: pulumi.Resource) -> None:
+    def _declare_partition(
+        self, partition: str, flavor: Input[str], after: pulumi.Resource
+    ) -> None:
         settings = self._data.settings
-        flavor = self._flavor(self._data.spec.partitions[partition].flavor)
         user_data = address(self.network.controller).apply(partial(self._data.compute, partition))
         hints, batch = self._hints(partition), settings.batch_of(partition)
         guards: list[pulumi.Resource] = []
@@ -129,13 +132,13 @@ class ClusterMachines:
         )
         return [compute.InstanceSchedulerHintArgs(group=group.id)]
 
-    def _flavor(self, flavor: Flavor) -> Output[str]:
+    def _flavor(self, flavor: Flavor) -> Input[str]:
         if not self._data.settings.create_flavors:
-            return self._find_flavor(flavor.name).apply(partial(_verified, flavor))
+            return _verified(flavor, self._find_flavor(flavor.name))
         # A changed flavor is a new one, so that the old lasts until its last node has drained.
         name = f"{self._prefix}-{flavor.edition}"
-        if name not in self._flavors:
-            self._flavors[name] = compute.Flavor(
+        if name not in self._created:
+            self._created[name] = compute.Flavor(
                 name,
                 name=name,
                 vcpus=flavor.cores,
@@ -145,10 +148,10 @@ class ClusterMachines:
                 extra_specs=flavor.extra_specs,
                 opts=self._child(),
             ).id
-        return self._flavors[name]
+        return self._created[name]
 
-    def _find_flavor(self, name: str) -> Output[compute.GetFlavorResult]:
-        return compute.get_flavor_output(name=name, opts=self._lookup)
+    def _find_flavor(self, name: str) -> compute.GetFlavorResult:
+        return compute.get_flavor(name=name, opts=self._lookup)
 
 
 def _verified(flavor: Flavor, found: compute.GetFlavorResult) -> str:

@@ -51,7 +51,12 @@ class ClusterNetwork:
         )
         network = networking.Network(prefix, opts=child())
         subnet = networking.Subnet(
-            prefix, network_id=network.id, cidr=settings.own_cidr, ip_version=4, opts=child()
+            prefix,
+            network_id=network.id,
+            cidr=settings.own_cidr,
+            ip_version=4,
+            dns_nameservers=[str(server) for server in settings.dns] or None,
+            opts=child(),
         )
         router = networking.Router(prefix, external_network_id=outside.id, opts=child())
         self.ready.append(

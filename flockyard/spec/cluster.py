@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -136,6 +136,7 @@ class ClusterSettings(Model):
     cloud: Line | None = None
     external_network: Line | None = None
     cidr: Cidr | None = None
+    dns: Annotated[tuple[IPv4Address, ...], OneOrMany, Distinct] = Field(default=(), max_length=5)
     subnet: Line | None = None  # The id of an existing one.
     create_flavors: bool = False
     nodes: dict[Name, Annotated[int, Field(ge=0)]]
@@ -165,8 +166,8 @@ class ClusterSettings(Model):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.subnet and self.cidr:
-            raise ValueError("an existing `subnet` has its own range: remove `cidr`")
+        if self.subnet and (self.cidr or self.dns):
+            raise ValueError("an existing `subnet` has its own: remove `cidr` and `dns`")
         if not (self.subnet or self.external_network):
             raise ValueError("give the cloud's `external_network`, or an existing `subnet`")
         for uid, count in Counter(user.uid for user in self.users.values()).items():

@@ -21,6 +21,7 @@ IMAGE = "flockyard-lab-debian-13"
 _IN_PLACE = {
     "Instance": {"imageId", "flavorId", "name", "metadata", "stopBeforeDestroy"},
     "Port": {"securityGroupIds", "fixedIps"},
+    "Subnet": {"dnsNameservers"},
     "Volume": {"size", "enableOnlineResize"},
     "FloatingIp": {"portId"},
     "Router": {"externalNetworkId"},

@@ -1,0 +1,30 @@
+"""What a guard tells Pulumi when the login machine's answer is not yes."""
+
+import pytest
+
+from flockyard.spec.errors import UserError
+from pulumi_flockyard.slurm_guard import GuardProvider
+
+GUARD = {"node": "campus-main-1", "login": "192.0.2.1", "boot_timeout": 0, "drain_timeout": 0}
+
+
+@pytest.fixture
+def ssh(tmp_path, monkeypatch):
+    def install(script):
+        (tmp_path / "ssh").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "ssh").chmod(0o755)
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    return install
+
+
+def test_a_node_that_is_busy_at_the_timeout_is_not_deleted(ssh):
+    ssh("echo it still runs job 7; exit 75")
+    with pytest.raises(UserError, match="campus-main-1 did not leave Slurm: it still runs job 7"):
+        GuardProvider().delete("id", GUARD)
+
+
+def test_a_login_machine_that_refuses_us_is_not_waited_for_as_long_as_a_job(ssh):
+    ssh("echo Permission denied >&2; exit 255")
+    with pytest.raises(UserError, match="Permission denied"):
+        GuardProvider().delete("id", GUARD | {"drain_timeout": 86400})
