@@ -1,9 +1,10 @@
 """Pulumi components that let an HTCondor pool borrow machines."""
 
 from flockyard.spec.catalog import InstanceType
-from flockyard.spec.cluster import ClusterSettings, ClusterSpec
+from flockyard.spec.cluster import ClusterSettings, ClusterSpec, Mount, Partition, User
 from flockyard.spec.environment import Environment, load_environment
-from flockyard.spec.kubernetes import KubernetesSite
+from flockyard.spec.flavor import Flavor
+from flockyard.spec.kubernetes import KubernetesSite, Toleration
 from flockyard.spec.pilots import PilotsSpec, Site
 from flockyard.spec.pool import Policy, PoolSpec
 from flockyard.spec.release import CollectorSpec, Image, Installer, Script, WorkersSpec
@@ -27,6 +28,7 @@ __all__ = [
     "Collector",
     "CollectorSpec",
     "Environment",
+    "Flavor",
     "FlockingTarget",
     "Image",
     "Installer",
@@ -35,7 +37,9 @@ __all__ = [
     "KubernetesPilots",
     "KubernetesSite",
     "Limit",
+    "Mount",
     "Network",
+    "Partition",
     "PilotsSpec",
     "Policy",
     "Pool",
@@ -45,6 +49,8 @@ __all__ = [
     "SlurmCluster",
     "SlurmPilots",
     "SlurmSite",
+    "Toleration",
+    "User",
     "Workers",
     "WorkersSpec",
     "load_environment",

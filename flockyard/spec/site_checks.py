@@ -85,7 +85,10 @@ def _site(name: str, site: Site, release: Release, settings: Settings) -> Iterat
     if cluster and cluster not in release.clusters:
         message = "release.yaml has no such cluster: add it, or remove this for an existing one"
         yield Finding("settings", (*location, "slurm", "cluster"), message)
-    if not (site.addresses or cluster):
+    known = cluster and (
+        cluster not in settings.clusters or settings.clusters[cluster].has_own_router
+    )
+    if not (site.addresses or known):
         message = "the collector and the homes must admit its pilots: give its `addresses`"
         yield Finding("settings", location, message)
     for index, cidr in enumerate(site.addresses):

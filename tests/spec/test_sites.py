@@ -36,6 +36,15 @@ def site(**values):
         ({"settings": {"aws": None}}, "aws", "give `account` and `region`"),
         ({"settings": {"limits": {"pods": {"min": 1}}}}, "limits.pods.min", "leave by themselves"),
         ({"settings": {"sites": {"pods": {"addresses": None}}}}, "sites.pods", "its `addresses`"),
+        (
+            {
+                "settings": {
+                    "clusters": {"campus": {"subnet": "0b6a5b0e-1111-4222-8333-444455556666"}}
+                }
+            },
+            "sites.campus",
+            "its `addresses`",
+        ),
         (pilots(site="camps"), "pilots.campus.site", "no such site"),
         (pilots(image="a:b"), "pilots.campus.image", "is for Kubernetes"),
         (pilots(memory="8 GiB"), "pilots.campus", "gives jobs 2 cores, 7 GiB"),

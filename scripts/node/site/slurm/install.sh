@@ -15,7 +15,7 @@ agent check
 
 # Cron knows nothing of the modules that are loaded now.
 "$python" -c 'import os, shlex, sys
-kept = {name: os.environ.get(name) for name in ("PATH", "LD_LIBRARY_PATH", "SLURM_CONF")}
+kept = {name: os.environ.get(name) for name in ("PATH", "LD_LIBRARY_PATH", "PYTHONNOUSERSITE", "SLURM_CONF")}
 for name, value in {**kept, "FLOCKYARD_PYTHON": sys.executable}.items():
     if value: print(f"export {name}={shlex.quote(value)}")' >agent.env
 
