@@ -16,8 +16,8 @@ xargs ldd /usr/lib/python3.*/lib-dynload/*.so <programs | grep -o '[[:space:]]/[
     sed 's|^.||; s|^/lib|/usr/lib|' >libraries
 
 (cd / && tar -c --no-recursion bin sbin lib* tmp var/tmp) >layer.tar
-ls -d /etc/passwd /etc/group /usr/lib/python3.* | sort -u - programs libraries | cut -c2- |
-    tar -r -f layer.tar -C / --dereference --files-from=-
+printf '%s\n' /etc/passwd /etc/group /usr/lib/python3.* | sort -u - programs libraries |
+    cut -c2- | tar -r -f layer.tar -C / --dereference --files-from=-
 
 cat >config.json <<END
 {
