@@ -1,5 +1,7 @@
 """A Slurm cluster on OpenStack."""
 
+from functools import cached_property
+
 import pulumi
 from pulumi import Output, ResourceOptions
 
@@ -46,3 +48,8 @@ class SlurmCluster(pulumi.ComponentResource):
                 "know: give its site's `addresses`"
             )
         return self._router_address
+
+    @cached_property
+    def dials_from(self) -> list[Output[str]]:
+        """The nodes' range and the login machine's. Made once, so that sites share their rules."""
+        return [Output.concat(each, "/32") for each in (self.outgoing_address, self.login_address)]

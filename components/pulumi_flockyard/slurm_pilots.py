@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pulumi import Output, ResourceOptions
+from pulumi import ResourceOptions
 
 from flockyard.spec.errors import UserError
 from flockyard.spec.pilots import PilotsSpec, Site
@@ -36,7 +36,5 @@ class SlurmPilots(Pilots):
             "SlurmPilots", resource_name, name, collector, site, pilots, limits, tags, opts
         )
         if cluster and not site.addresses:
-            # Pilots dial from the first, and the agent from the second.
-            sources = cluster.outgoing_address, cluster.login_address
-            self._dial_from([Output.concat(address, "/32") for address in sources])
+            self._dial_from(cluster.dials_from)
         self.register_outputs({"addresses": self.addresses})

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 # A failed pilot counts toward its group's limit for as long as it is reported.
 FAILED_SECONDS = 30
+FULL_SECONDS = 120
+CANCEL_AT_ONCE = 25
 
 
 class Agent:
@@ -34,6 +36,7 @@ class Agent:
         self._clock = clock
         self._failed_at: dict[str, int] = {}
         self._refusals: dict[str, str] = {}
+        self._full_until: dict[str, int] = {}
 
     def run(self) -> None:
         report = Report(self._now(), self._site.kit, self._collector.token_expires())
@@ -73,12 +76,17 @@ class Agent:
             old = report.as_of - self._failed_at.get(pilot.name, report.as_of) > shown
             held["ended" if old else pilot.state].append(pilot)
         failure = self._refusals.get(group.name, "")
+        if failure and held["queued"]:
+            # Likely the account's limit. A back-off would cost the others their place in the queue.
+            self._full_until[group.name], failure = report.as_of + FULL_SECONDS * 1000, ""
+        is_full = held["queued"] and report.as_of < self._full_until.get(group.name, 0)
+        most = len(held["queued"]) + len(held["running"]) if is_full else group.max
         for oldest in held["queued"][:1]:
             if self._waited(oldest) > group.pending_seconds:
                 failure = f"a pilot has waited over {group.pending_seconds} s: {oldest.why}"
         lasts = report.token_expires > report.as_of + self._token_seconds(group) * 1000
         return GroupReport(
-            max=group.max,
+            max=min(most, group.max),
             queued=[pilot.name for pilot in held["queued"]],
             running=[pilot.name for pilot in held["running"]],
             ended=[pilot.name for pilot in held["ended"]],
@@ -95,13 +103,18 @@ class Agent:
             group = self._site.groups.get(group_of(pilot.name) or "")
             if not group or pilot.name in ordered or self._waited(pilot) > self._patience(group):
                 unwanted.append(pilot)
-        if unwanted:
-            self._provider.cancel(unwanted)
-            log.info("cancelled %s", " ".join(pilot.name for pilot in unwanted))
+        until = self._now() + self._site.interval * 1000
+        while unwanted and self._now() < until:
+            batch, unwanted = unwanted[:CANCEL_AT_ONCE], unwanted[CANCEL_AT_ONCE:]
+            try:
+                self._provider.cancel(batch)
+                log.info("cancelled %s", " ".join(pilot.name for pilot in batch))
+            except AgentError as error:
+                log.warning("%s", error)
 
     def _launch(self, group: Group, report: Report, order: Order) -> None:
         held = report.groups[group.name]
-        room = group.max - len(held.queued) - len(held.running)
+        room = held.max - len(held.queued) - len(held.running)
         count = min(order.left(held.pilots, self._now()), room)
         if held.closed or count <= 0:
             return

@@ -116,12 +116,16 @@ def job_of(group: Group, name: str) -> Object:
 def _pilot(job: Object, pod: Object | None) -> Pilot:
     name = job["metadata"]["name"]
     if pod is None:
-        if any(each["status"] == "True" for each in job["status"].get("conditions", ())):
+        met = {c["type"] for c in job["status"].get("conditions", ()) if c["status"] == "True"}
+        if met - {"Suspended"}:
             return Pilot(name, "ended")
         handle = f"{JOBS}/{name} {job['metadata']['resourceVersion']}"
-        return Pilot(name, "queued", handle, "Kubernetes admits no pod: see the namespace's events")
+        why = "it is suspended" if met else "Kubernetes admits no pod: see the namespace's events"
+        return Pilot(name, "queued", handle, why)
     status, metadata = pod["status"], pod["metadata"]
-    if status["phase"] == "Pending":
+    # A pod also pends while a sidecar that the cluster has added to it does.
+    started = any("running" in each["state"] for each in status.get("containerStatuses", ()))
+    if status["phase"] == "Pending" and not started:
         handle = f"{PODS}/{metadata['name']} {metadata['resourceVersion']}"
         return Pilot(name, "queued", handle, _why(status))
     if status["phase"] == "Failed":

@@ -68,18 +68,15 @@ def check(site: Site) -> None:
 def stop(site: Site) -> None:
     """Its pilots run on."""
     with _lock_file(site) as lock:
-        if _take(lock):
-            return
-        lock.seek(0)
-        host, _, pid = lock.read().partition(" ")
-        if host != socket.gethostname():
-            raise AgentError(f"this site's agent runs on {host}: uninstall it there first")
-        os.kill(int(pid), signal.SIGTERM)
-        deadline = time.monotonic() + STOP_SECONDS
-        while not _take(lock):
-            if time.monotonic() > deadline:
-                raise AgentError(f"the agent, process {int(pid)}, does not stop")
-            time.sleep(0.2)
+        if not _take(lock):
+            pid = int(_holder(lock)[1])
+            os.kill(pid, signal.SIGTERM)
+            deadline = time.monotonic() + STOP_SECONDS
+            while not _take(lock):
+                if time.monotonic() > deadline:
+                    raise AgentError(f"the agent, process {pid}, does not stop")
+                time.sleep(0.2)
+        lock.truncate(0)
 
 
 def _lock_file(site: Site) -> TextIO:
@@ -90,9 +87,22 @@ def _lock_file(site: Site) -> TextIO:
         raise AgentError(f"cannot write in {site.logs}: {error.strerror}") from None
 
 
+def _holder(lock: TextIO) -> list[str]:
+    lock.seek(0)
+    return lock.read().split()
+
+
 def _take(lock: TextIO) -> bool:
+    # On some shared file systems a lock holds on one machine only.
+    for host in set(_holder(lock)[:1]) - {socket.gethostname()}:
+        raise AgentError(
+            f"this site's agent is installed on {host}: uninstall it there first. "
+            f"If that machine is gone, delete {lock.name}"
+        )
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
+    except OSError as error:
+        raise AgentError(f"cannot lock {lock.name}: {error.strerror}: set `slurm.logs`") from None
     return True

@@ -11,12 +11,12 @@ from typing import Literal
 from flockyard.agent import programs
 from flockyard.agent.messages import group_of
 from flockyard.agent.provider import Pilot
-from flockyard.agent.site import Group, Site
+from flockyard.agent.site import AgentError, Group, Site
 
 KEEP_LOGS_SECONDS = 7 * 86400
 # Any other state counts as running, since a running pilot is never cancelled.
 STATES: dict[str, Literal["queued", "ended", "failed"]] = {
-    "PENDING": "queued",
+    **dict.fromkeys(("PENDING", "RESV_DEL_HOLD", "REQUEUE_HOLD", "SPECIAL_EXIT"), "queued"),
     **dict.fromkeys(("COMPLETED", "CANCELLED", "TIMEOUT", "PREEMPTED", "DEADLINE"), "ended"),
     **dict.fromkeys(("FAILED", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY"), "failed"),
 }
@@ -50,7 +50,8 @@ class Slurm:
     def cancel(self, pilots: Sequence[Pilot]) -> None:
         # scancel reads a job's state first and cancels it later. A held job cannot start between.
         ids = [pilot.handle for pilot in pilots]
-        _run("scontrol", "uhold", ",".join(ids))
+        with suppress(AgentError):  # At worst, a pilot goes that is too new to have a job.
+            _run("scontrol", "uhold", ",".join(ids))
         _run("scancel", "--state=PENDING", *ids)
 
     def check(self) -> None:

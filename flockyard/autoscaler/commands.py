@@ -102,11 +102,12 @@ def _retire(deployment: Deployment, wanted: list[str] | None) -> Answer:
     autoscaler, began = deployment.autoscaler(manifest), time.monotonic()
     if outcome := autoscaler.run(manifest):
         telemetry.log_pass(outcome, time.monotonic() - began)
-    counts = Counter(
-        node.group for node in (outcome or autoscaler.look(manifest)).seen.snapshot.nodes
-    )
-    remaining = {name: counts[name] for name in groups}
-    return {"remaining": sum(remaining.values()), "groups": remaining, "paused": word.paused}
+    outcome = outcome or autoscaler.look(manifest)
+    counts = Counter(node.group for node in outcome.seen.snapshot.nodes)
+    unknown = {name: why for name, why in report.uncounted(outcome).items() if name in groups}
+    remaining = {name: max(counts[name], int(name in unknown)) for name in groups}
+    found = {"remaining": sum(remaining.values()), "groups": remaining, "paused": word.paused}
+    return found | ({"unknown": unknown} if unknown else {})
 
 
 def _named(manifest: Manifest, wanted: list[str] | None) -> list[str]:

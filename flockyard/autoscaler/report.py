@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from flockyard.autoscaler import backoff
+from flockyard.autoscaler import availability, backoff
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.autoscaler.context import Context
 from flockyard.autoscaler.status import (
@@ -14,6 +14,7 @@ from flockyard.autoscaler.status import (
     Status,
     WaitingJobs,
 )
+from flockyard.backends.sites import SILENT
 from flockyard.planner.plan import Reason
 from flockyard.planner.snapshot import Group
 
@@ -62,6 +63,22 @@ def machines(outcome: Outcome) -> list[MachineStatus]:
         for node in seen.snapshot.nodes
         if node.id in seen.running or node.state == "booting"
     ]
+
+
+def uncounted(outcome: Outcome) -> dict[str, str]:
+    """Groups that may have pilots beyond those in the snapshot, and why.
+
+    The agent of a Slurm site may be gone for good, and removing its site cancels nothing. So there
+    a settled collector's word is taken.
+    """
+    context, found = outcome.context, {}
+    sure = outcome.seen.sight.readable and not availability.is_settling(context)
+    for name, roster in outcome.seen.rosters.items():
+        site = context.manifest.sites.get(context.groups[name].site or "")
+        gone = sure and roster.holding.closed == SILENT and site and site.site.slurm
+        if roster.holding.blind and not gone:
+            found[name] = roster.holding.closed
+    return found
 
 
 def _group(context: Context, group: Group, count: int) -> GroupStatus:

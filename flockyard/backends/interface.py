@@ -42,6 +42,8 @@ class Holding:
     failure: Failure | None = None
     # Why nothing can be launched.
     closed: str = ""
+    # It may have more machines than are listed.
+    blind: bool = False
     token_expires: float | None = None
 
 

@@ -68,7 +68,7 @@ class Sites:
             for site in sorted({str(group.site) for group in wanted}):
                 holdings |= self._site(site, [g for g in wanted if g.site == site], letters)
         except BackendError as error:  # The pass goes on, for the sake of the other back ends.
-            return {group.name: Holding(group.name, 0, 0, closed=str(error)) for group in wanted}
+            return {g.name: Holding(g.name, 0, 0, closed=str(error), blind=True) for g in wanted}
         return holdings
 
     def resize(self, holding: Holding, size: int) -> None:
@@ -160,6 +160,7 @@ class Sites:
                     if group_of(node.removeprefix(f"{site}.")) == group.name
                 ),
                 closed=why,
+                blind=True,
             )
             for group in groups
         }

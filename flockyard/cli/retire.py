@@ -49,10 +49,14 @@ def retire(env: Env, group: Which = None, stack: Stack = None) -> None:
 
 def _empty(deployment: "Deployment", groups: list[str], interval: int) -> None:
     told = None
-    while remaining := deployment.ask({"command": "retire", "groups": groups})["remaining"]:
-        if remaining != told:
-            print(f"Waiting for workers to finish their jobs: {remaining} left.", flush=True)
-            told = remaining
+    while (answer := deployment.ask({"command": "retire", "groups": groups}))["remaining"]:
+        news = [f"Waiting for workers to finish their jobs: {answer['remaining']} left."]
+        news += [
+            f"{name} may have pilots: {why}" for name, why in answer.get("unknown", {}).items()
+        ]
+        if news != told:
+            print(*news, sep="\n", flush=True)
+            told = news
         time.sleep(interval)
 
 

@@ -72,6 +72,7 @@ def kit_digest(pool: PoolSpec, site: ManagedSite) -> str:
     """Of what decides which jobs a pilot takes, and what it asks of its site."""
     made_from = [
         pool.policy.model_dump(exclude={"concurrency_limits"}, exclude_defaults=True),
+        pool.htcondor,
         pool.intervals.demand,
         pool.intervals.update,
         site.model_dump(

@@ -12,7 +12,8 @@ from flockyard.spec.slurm import SlurmSite
 
 def slurm_kit(pool: PoolSpec, collector: str, name: str, site: ManagedSite) -> Files:
     """All but the token."""
-    slurm, logs = site.site.slurm or SlurmSite(), f"~/flockyard-logs/{pool.name}.{name}"
+    slurm = site.site.slurm or SlurmSite()
+    logs = f"{slurm.logs or '~/flockyard-logs'}/{pool.name}.{name}"
     options = {group: {"sbatch": _sbatch(slurm, pilots)} for group, pilots in site.pilots.items()}
     return {
         **agent_files(

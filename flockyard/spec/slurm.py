@@ -22,4 +22,5 @@ class SlurmSite(Model):
     account: SlurmName | None = None
     qos: SlurmName | None = None
     options: Annotated[tuple[Option, ...], OneOrMany] = Field(default=(), max_length=20)
+    logs: Path | None = None
     scratch: Path | None = None

@@ -45,6 +45,16 @@ def test_a_pilot_has_the_state_of_its_pod_and_says_why(name, state, why):
     assert pilot.why.startswith(why)
 
 
+def test_a_suspended_job_waits_and_a_pod_that_pends_only_for_a_sidecar_runs():
+    objects = json.loads(json.dumps(RECORDED))
+    for job in objects["jobs"]:
+        job["status"]["conditions"] = [{"type": "Suspended", "status": "True"}]
+    for pod in objects["pods"]:
+        pod["status"]["phase"] = "Pending"
+    pilots = listed(objects)
+    assert (pilots[OVER_QUOTA].state, pilots[RUNNING].state) == ("queued", "running")
+
+
 def test_a_finished_job_whose_pod_was_collected_is_not_taken_for_queued():
     pilots = listed({**RECORDED, "pods": []})
     assert (pilots[ENDED].state, pilots[FAILED].state) == ("ended", "ended")

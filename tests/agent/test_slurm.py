@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from flockyard.agent import service
 from flockyard.agent.messages import pilot_name
 from flockyard.agent.site import AgentError, load
 from flockyard.agent.slurm import Slurm
@@ -72,8 +73,8 @@ def test_a_pilot_asks_for_what_it_will_advertise(kit):
     )
 
 
-def test_only_a_pending_job_is_queued_and_a_failed_one_tells_its_last_words(kit):
-    names = holds(kit, "PENDING", "CONFIGURING", "OF_A_LATER_SLURM", "TIMEOUT", "FAILED")
+def test_only_a_waiting_job_is_queued_and_a_failed_one_tells_its_last_words(kit):
+    names = holds(kit, "RESV_DEL_HOLD", "CONFIGURING", "OF_A_LATER_SLURM", "TIMEOUT", "FAILED")
     site = load(kit)
     site.logs.mkdir(parents=True)
     (site.logs / f"{names[-1]}.log").write_text("noise\n" * 100 + "node7 has no HTCondor\n")
@@ -107,3 +108,23 @@ def test_site_json_may_be_saved_on_windows_and_a_mistake_in_it_is_named(kit):
     path.write_text(json.dumps(edited))
     with pytest.raises(AgentError, match=r"site\.json: the `max` of wide must be a whole number"):
         load(kit)
+
+
+def test_a_pilot_is_cancelled_though_slurm_refuses_to_hold_it(kit):
+    holds(kit, "PENDING")
+    (kit / "scontrol").write_text("#!/bin/sh\nexit 1\n")
+    slurm = Slurm(load(kit))
+    slurm.cancel(slurm.list())
+    assert calls(kit)[-1] == "scancel --state=PENDING 0"
+
+
+@pytest.mark.parametrize("action", [service.stop, service.serve])
+def test_an_agent_on_another_login_node_is_respected_even_if_its_lock_is_not_seen(
+    kit, action, monkeypatch
+):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    site = load(kit)
+    site.logs.mkdir(parents=True)
+    (site.logs / "agent.lock").write_text("another-login 7\n")
+    with pytest.raises(AgentError, match="installed on another-login"):
+        action(site)

@@ -31,3 +31,13 @@ def test_a_learned_ad_has_the_real_machines_size_and_abilities_and_our_own_polic
         True,
     ]
     assert "Name" not in learned
+
+
+def test_one_pilot_on_a_bad_node_does_not_speak_for_its_site():
+    real = parse(
+        '[ MachineResources = "Cpus Disk GPUs"; TotalSlotCpus = 2; TotalSlotDisk = 9; '
+        'TotalSlotGPUs = 0; OpSysAndVer = "AlmaLinux9" ]'
+    )
+    predicted = '[ FlockyardSite = "campus"; Cpus = 2; Disk = 5000; GPUs = 1 ]'
+    ad = parse(machine_ads.emptied(real, predicted))
+    assert (ad["Disk"], ad["GPUs"], ad["OpSysAndVer"]) == (5000, 1, "AlmaLinux9")

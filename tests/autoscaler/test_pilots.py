@@ -6,7 +6,9 @@ from dataclasses import replace
 import pytest
 
 from flockyard.agent.messages import REPORT
+from flockyard.autoscaler import report
 from flockyard.backends.sites import Letter
+from flockyard.spec.pilots import Site
 from tests.autoscaler.model.sites import PENDING, SiteWorld
 
 LONG = {"cpus": 2, "seconds": 5000}
@@ -83,6 +85,30 @@ def test_a_site_that_cannot_deliver_says_why_and_its_demand_moves_elsewhere(worl
     world.until(world.launched)
     assert told in world.why("campus")
     world.until(lambda: world.where() == {"small": 2} or world.where() == {"large": 2})
+
+
+def test_at_an_accounts_limit_the_queued_pilots_keep_their_place_and_the_rest_overflows(world):
+    vars(world.campus).update(nodes=0, refusal="QOSMaxSubmitJobPerUserLimit", accepts=2)
+    world.submit(3, **LONG)
+    world.until(lambda: world.where() == {"small": 1})
+    assert [job.state for job in world.campus.jobs] == ["queued", "queued"]
+
+
+def test_retire_does_not_take_a_site_that_it_cannot_see_for_empty(world):
+    def uncounted():
+        return list(report.uncounted(world.autoscaler().look(world.manifest)))
+
+    assert uncounted() == []
+    world.campus.agent = None
+    world.restart_collector(after=20)
+    assert uncounted() == ["campus"]
+    world.run(40)
+    assert uncounted() == ["campus"]
+    world.run(100)
+    assert uncounted() == []
+    site = world.manifest.sites["campus"]
+    world.manifest.sites["campus"] = site.model_copy(update={"site": Site(kubernetes={})})
+    assert uncounted() == ["campus"]
 
 
 def test_an_expired_token_is_named_with_its_time_though_the_site_can_no_longer_say_so(world):
@@ -175,7 +201,7 @@ def test_whatever_dies_or_is_lost_no_pilot_is_doubled_or_missed(seed):
         holding = world.sites.list(["campus"])["campus"]
         world.wait(luck.choice((0, 4, 12, 70)))
         if not holding.closed:
-            world.sites.resize(holding, wanted)
+            world.sites.resize(holding, min(wanted, holding.max_size))
         world.wait(luck.choice((0, 4, 12)))
         assert len(campus.jobs) <= wanted
     assert len({job.name for job in campus.jobs}) == wanted

@@ -47,6 +47,7 @@ class Cluster:
     nodes: int = 100
     down: bool = False
     refusal: str = ""
+    accepts: int = 0
     fails: str = ""
     # The chance that a call fails, before or after its effect.
     flaky: float = 0
@@ -81,7 +82,7 @@ class Cluster:
 
     def launch(self, group, name, script):
         self._luck()
-        if self.refusal:
+        if self.refusal and self.count("queued") >= self.accepts:
             raise AgentError(self.refusal)
         self.jobs.append(BatchJob(name, float(script.split("TOKEN=")[1].split()[0])))
         if self.count("queued", "running") > group.max:
@@ -152,6 +153,7 @@ class SiteWorld(World):
             ad = {"machine": machine_ad(2, 4096)}
             groups += [group.model_copy(update=ad) for group in pilot_groups(pool, name, site)]
             limits |= site.limits
+            self.manifest.sites[name] = site
         self.campus = next(iter(self.clusters.values()))
         self.manifest = self.manifest.model_copy(
             update={
