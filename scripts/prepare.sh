@@ -41,5 +41,8 @@ if ! "$uv/bin/uv" --version >/dev/null 2>&1; then
     python3 -m venv --clear "$uv"
     "$uv/bin/pip" install --quiet --disable-pip-version-check uv
 fi
-"$uv/bin/uv" sync --frozen --all-extras --compile-bytecode --no-python-downloads
+"$uv/bin/uv" sync --frozen --all-extras --no-python-downloads
 PATH=$PWD/.venv/bin:$PATH
+# Root writes no bytecode. Pulumi's SDKs are most of the files, and the lab keeps its own for them.
+python -m compileall -qq -j0 -x '/(pulumi_(aws|kubernetes|openstack)|mypy[a-z0-9_]*|pip)/' \
+    .venv/lib flockyard || true

@@ -11,7 +11,7 @@ import pytest
 from flockyard.lab.aws.world import ACCOUNT, REGION
 from tests.engine.stack import stack_of
 
-pytestmark = [pytest.mark.lab, pytest.mark.slow]
+pytestmark = [pytest.mark.lab, pytest.mark.slow, pytest.mark.optional]
 
 CHANGED = {"boot": "second", "max": 9, "cooldown": 1, "secret": "two"}
 

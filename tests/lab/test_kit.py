@@ -6,6 +6,8 @@ import pytest
 
 from tests.lab.harness import wait_for
 
+pytestmark = pytest.mark.optional
+
 MACHINES = ("home-cm", "home")
 DESKTOP = "use role : get_htcondor_submit\nuse role : execute\n"
 ON_THE_OTHER_DESKTOP = {

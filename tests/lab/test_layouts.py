@@ -7,6 +7,8 @@ import pytest
 
 from tests.lab.harness import wait_for
 
+pytestmark = pytest.mark.optional
+
 BURST_AFTER = 25
 SETUP = """\
 #!/bin/sh

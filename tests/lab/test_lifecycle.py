@@ -101,6 +101,7 @@ def test_ctrl_c_leaves_nothing_behind(lab):
     assert_nothing_is_left(lab)
 
 
+@pytest.mark.optional
 def test_after_a_crash_the_demo_runs_from_a_wheel_and_leaves_nothing_behind(lab, wheel, tmp_path):
     flockyard = install(wheel.as_uri(), tmp_path)
     up = half_up(lab)

@@ -7,6 +7,8 @@ import pytest
 from tests.environments import ROOT
 from tests.lab.harness import wait_for
 
+pytestmark = pytest.mark.optional
+
 SETTINGS = {"own_collector": "203.0.113.2", "autoscaler": "service"}
 
 

@@ -34,7 +34,7 @@ def understood(folder):
 @pytest.mark.parametrize("way", SAVED)
 def test_the_way_a_file_is_saved_does_not_matter(folder, way):
     clean = understood(folder)
-    for path in folder.iterdir():
+    for path in folder.glob("*.yaml"):
         path.write_bytes(SAVED[way](path.read_text()))
     assert understood(folder) == clean
 

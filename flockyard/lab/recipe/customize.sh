@@ -13,7 +13,7 @@ systemctl mask systemd-sysctl.service systemd-binfmt.service systemd-modules-loa
 # HTCondor is installed but has never run: a boot script gives it a role and a key.
 systemctl disable condor.service
 rm -f /etc/condor/passwords.d/* /etc/condor/tokens.d/*
-cp /recipe/kernel.conf /usr/share/condor/config.d/00-lab-kernel.conf
+cp /recipe/condor.conf /usr/share/condor/config.d/00-lab.conf
 
 # The same for Slurm, and for Kubernetes' container runtime.
 systemctl disable slurmctld.service slurmd.service munge.service containerd.service cron.service

@@ -10,7 +10,7 @@ from flockyard.lab.folder import LabFolder
 from flockyard.lab.supervisor.control import Control
 from flockyard.lab.supervisor.lab import Lab
 
-SECONDS_PER_STEP = 0.5
+SECONDS_PER_STEP = 1
 
 
 def main(folder: str, control_socket: str, host_listener: str) -> None:
