@@ -92,6 +92,9 @@ def _hear(context: Context, memory: MachineMemory, slot: Slot) -> None:
         backoff.worked(context.memory(memory.group))
     if slot.jobs:
         memory.idle_since = None
+    elif memory.worked and memory.idle_since is None:
+        # A startd notes the time of a change only at its next periodic update.
+        memory.idle_since = max(slot.changed_at, slot.heard_at)
     elif changed or memory.idle_since is None:
         memory.idle_since = slot.changed_at if slot.changed_at > 0 else context.now
 

@@ -26,7 +26,7 @@ CPU_SECONDS = 10
 # A queue statement, with the lines of items that follow an open parenthesis.
 QUEUE = re.compile(
     r"^[ \t]*+queue(?![ \t]*+=)(?!\S)(?P<open>(?=.*\([^()\n]*+$))?(?P<arguments>.*)"
-    r"(?(open)(?:\n(?![ \t]*\)).*)*+(?:\n.*)?)",
+    r"(?(open)(?:\n(?![ \t]*\)).*)*(?:\n.*)?)",  # Before 3.11.5, `*+` here overruns.
     re.MULTILINE | re.IGNORECASE,
 )
 _ARGUMENTS = re.compile(

@@ -203,3 +203,15 @@ def test_a_worker_that_someone_else_drained_is_given_time_to_open_again(world):
     [worker] = world.ready()
     worker.closed_by = "defrag"
     assert world.until(world.is_at_minimum) > IDLE + 50
+
+
+def test_a_worker_is_kept_for_its_idle_time_though_its_ad_still_tells_when_the_job_began(world):
+    [job] = world.submit(seconds=200)
+    world.until(lambda: job.started)
+    [worker] = world.workers()
+    slots = world.pool.slots
+    world.pool.slots = lambda *asked: {
+        node: replace(slot, changed_at=job.started) for node, slot in slots(*asked).items()
+    }
+    world.until(lambda: not worker.jobs)
+    assert IDLE <= world.until(lambda: worker.closed_by) <= IDLE + 30

@@ -3,6 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from botocore.exceptions import ClientError
 
+pytestmark = pytest.mark.slow
+
 WORKERS = {"AutoScalingGroupName": "workers"}
 
 

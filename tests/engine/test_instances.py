@@ -6,6 +6,8 @@ from botocore.exceptions import ClientError
 
 from flockyard.lab.aws.world import LINUX_IMAGE, PUBLIC_ADDRESSES
 
+pytestmark = pytest.mark.slow
+
 
 def test_an_instance_is_what_its_template_says(account):
     account.role(name="worker")

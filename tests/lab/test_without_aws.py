@@ -77,6 +77,8 @@ def test_the_agent_dies_and_no_pilot_is_doubled_or_lost_and_only_the_queued_one_
     lab.sh(LOGIN, f'cd {KIT} && python3 -c "{program}" {running}', check=False)
     assert "/htcondor/usr/sbin/condor_starter" in first.finish()
     wait_for(lambda: batch_jobs(lab) == ["CANCELLED", "COMPLETED"])
+    left = lab.sh(LOGIN, f"SLURM_TIME_FORMAT=%s squeue -h --states=all -j {running} --format=%e")
+    assert int(left) - first.ad()["CompletionDate"] >= 10, "it did not stay for its `idle` of 15 s"
 
 
 def test_a_pilot_takes_no_job_too_long_for_it_and_ends_by_itself_before_its_wall_time(lab):
