@@ -163,7 +163,9 @@ class Calls:
         newer: list[ClassAd] = []
         for each in cut:
             (older if self._when(each, "EnteredCurrentState") < as_of else newer).append(each)
-        if self._when(ad, "NumDynamicSlotsTime") >= as_of:
+        # That time is noted only at the next periodic update, so count the older slots too.
+        gained = amount(ad, "NumDynamicSlots") > len(older)
+        if gained or self._when(ad, "NumDynamicSlotsTime") >= as_of:
             machine_ads.rewind(ad, older, newer)
         used: defaultdict[str, float] = defaultdict(float)
         for each in older:

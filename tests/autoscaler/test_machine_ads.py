@@ -1,4 +1,8 @@
-from flockyard.autoscaler import machine_ads
+from types import SimpleNamespace
+
+import pytest
+
+from flockyard.autoscaler import condor_calls, machine_ads
 from flockyard.planner.ads import parse
 
 GPUS = 'MachineResources = "Cpus GPUs"; TotalSlotCpus = 4; TotalSlotGPUs = 2'
@@ -41,3 +45,21 @@ def test_one_pilot_on_a_bad_node_does_not_speak_for_its_site():
     predicted = '[ FlockyardSite = "campus"; Cpus = 2; Disk = 5000; GPUs = 1 ]'
     ad = parse(machine_ads.emptied(real, predicted))
     assert (ad["Disk"], ad["GPUs"], ad["OpSysAndVer"]) == (5000, 1, "AlmaLinux9")
+
+
+@pytest.mark.parametrize(("entered", "free"), [([90], 0), ([105], 2), ([], 2)])
+def test_a_job_newer_than_the_digest_leaves_its_room_though_the_startd_has_not_timed_it(
+    entered, free, tmp_path, monkeypatch
+):
+    both = 'FlockyardNode = "i-1"; AuthenticatedIdentity = "worker@test.flockyard"; '
+    both += "LastHeardFrom = 110; MyCurrentTime = 110"
+    whole = f"""[ {both}; MachineResources = "Cpus"; TotalSlotCpus = 2; Cpus = 0;
+        NumDynamicSlots = 1; NumDynamicSlotsTime = 50 ]"""
+    cut = [f"[ {both}; Cpus = 2; EnteredCurrentState = {time} ]" for time in entered]
+    collector = SimpleNamespace(
+        query=lambda _, which, __: [*map(parse, cut if "Dynamic" in which else [whole])]
+    )
+    monkeypatch.setattr(condor_calls, "_configure", lambda *_: None)
+    monkeypatch.setattr(condor_calls.htcondor2, "Collector", lambda _: collector)
+    calls = condor_calls.Calls(condor_calls.Target("test", "", False), tmp_path)
+    assert parse(calls.slots(["cpus"], as_of=100)["i-1"].ad)["Cpus"] == free
