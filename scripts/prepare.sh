@@ -44,5 +44,5 @@ fi
 "$uv/bin/uv" sync --frozen --all-extras --no-python-downloads
 PATH=$PWD/.venv/bin:$PATH
 # Root writes no bytecode. Pulumi's SDKs are most of the files, and the lab keeps its own for them.
-python -m compileall -qq -j0 -x '/(pulumi_(aws|kubernetes|openstack)|mypy[a-z0-9_]*|pip)/' \
-    .venv/lib flockyard || true
+[ "${1-}" = --quick ] || python -m compileall -qq -j0 \
+    -x '/(pulumi_(aws|kubernetes|openstack)|mypy[a-z0-9_]*|pip)/' .venv/lib flockyard || true

@@ -7,6 +7,8 @@ from botocore.exceptions import ClientError
 
 from flockyard.lab.aws.world import ACCOUNT, REGION
 
+pytestmark = pytest.mark.slow
+
 READ_OWN = {"Action": "s3:Get*", "Resource": "arn:aws:s3:::pool/own/*"}
 
 

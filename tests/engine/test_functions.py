@@ -5,6 +5,8 @@ from botocore.exceptions import ClientError
 
 from flockyard.lab.aws.world import ACCOUNT, Outcome
 
+pytestmark = pytest.mark.slow
+
 ROLES = f"arn:aws:iam::{ACCOUNT}:role"
 
 
