@@ -82,8 +82,9 @@ def emptied(real: ClassAd, predicted: str) -> str:
         ad[resource] = int(amount(real, f"TotalSlot{resource}"))
         _list_devices(ad, resource)
     if "FlockyardSite" in ad:  # A site's nodes differ, and one full disk must not speak for all.
+        declared = parse(predicted)
         for name in ("Disk", "TotalDisk", "GPUs", "TotalGPUs"):
-            ad[name] = int(amount(parse(predicted), name))
+            ad[name] = int(amount(declared, name))
     _open(ad)
     return repr(ad)
 
