@@ -28,6 +28,15 @@ def running(pool):
     return pool.run("condor_q", "-af", "JobStatus", "NumJobStarts") == "2 1"
 
 
+def drains(condor, slot):
+    """A startd works out a new job's retirement time at its next poll, and refuses until then."""
+    try:
+        condor.drain(slot)
+    except CondorError:
+        return False
+    return True
+
+
 def test_an_empty_worker_is_drained_and_says_so_itself(pool, condor):
     pool.start("startd")
     slot = slot_when(condor)
@@ -65,7 +74,7 @@ def test_a_worker_that_got_a_job_after_it_was_seen_empty_refuses_the_drain(pool,
     assert (learned["Machine"], learned["Start"], learned["OpSys"]) == ("new", 1, "LINUX")
     assert not {"Name", "MyAddress", "State", "LoadAvg", "FlockyardNode"} & set(learned)
 
-    condor.drain(busy)  # As `retire` does.
+    eventually(lambda: drains(condor, busy))  # As `retire` does, pass after pass.
     assert slot_when(condor, lambda slot: slot.closed_by_us).jobs == 1
     assert not condor.is_drained(busy)
     assert running(pool)
