@@ -9,13 +9,17 @@ from flockyard.cli import (
     agent,
     catalog,
     demo,
+    diff,
     doctor,
     environments,
     join_kit,
     lab,
     operating,
     planning,
+    promotion,
     retire,
+    smoke,
+    upkeep,
 )
 from flockyard.spec.errors import UserError
 
@@ -47,10 +51,12 @@ _panel(
     operating.logs,
     operating.pause,
     operating.resume,
+    *upkeep.COMMANDS,
     retire.retire,
     operating.autoscale,
     agent.agent,
 )
+_panel("Promotion", *diff.COMMANDS, *smoke.COMMANDS, *promotion.COMMANDS)
 _panel("The lab", demo.demo)
 app.add_typer(lab.app, name="lab", rich_help_panel="The lab")
 

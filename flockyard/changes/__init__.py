@@ -1,0 +1,1 @@
+"""What a change to an environment would do."""

@@ -1,0 +1,3 @@
+"""Shows what a change would do."""
+
+COMMANDS: tuple[object, ...] = ()

@@ -1,0 +1,3 @@
+"""Takes a release from one environment to the next."""
+
+COMMANDS: tuple[object, ...] = ()

@@ -1,0 +1,3 @@
+"""Tries a deployed pool."""
+
+COMMANDS: tuple[object, ...] = ()

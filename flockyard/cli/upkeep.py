@@ -1,0 +1,3 @@
+"""Takes machines out of service, and puts them back."""
+
+COMMANDS: tuple[object, ...] = ()

@@ -1,0 +1,1 @@
+"""Promotes, gates and deploys releases."""
