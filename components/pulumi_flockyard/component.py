@@ -22,8 +22,11 @@ def policy(statements: Input[list[Statement]]) -> Output[str]:
 
 
 class Component(pulumi.ComponentResource):
-    def __init__(self, kind: str, name: str, tags: Tags | None, opts: ResourceOptions | None):
-        super().__init__(f"flockyard:index:{kind}", name, None, opts)
+    def __init__(
+        self, kind: str, name: str, tags: Tags | None, opts: ResourceOptions | None, **facts: Any
+    ) -> None:
+        """The policy pack reads the `facts`, before any child is made."""
+        super().__init__(f"flockyard:index:{kind}", name, facts, opts)
         self._prefix = f"flockyard-{name}"
         self._tags = dict(tags or {})
         self._lookup = InvokeOptions(parent=self)

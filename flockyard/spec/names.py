@@ -61,3 +61,34 @@ def identity_of(node: str) -> str:
 def domain(pool: str) -> str:
     """The domain of every identity, the issuer of every token, and the cloud's private network."""
     return f"{pool}.flockyard"
+
+
+def state_bucket(pool: str, account: str) -> str:
+    """With a region, as in `bucket`, it could pass S3's 63 characters."""
+    return f"flockyard-state-{account}-{pool}"
+
+
+def key_alias(pool: str) -> str:
+    return f"alias/flockyard-{pool}"
+
+
+def state_url(pool: str, account: str, region: str) -> str:
+    """Pulumi's back end."""
+    return f"s3://{state_bucket(pool, account)}?region={region}&awssdk=v2"
+
+
+def secrets_provider(pool: str, region: str) -> str:
+    return f"awskms://{key_alias(pool)}?region={region}&awssdk=v2"
+
+
+def preview_role(pool: str) -> str:
+    # The roles that a deployment may change begin with `flockyard-`, and these must not.
+    return f"flockyard_{pool}_preview"
+
+
+def deploy_role(pool: str) -> str:
+    return f"flockyard_{pool}_deploy"
+
+
+def boundary(pool: str) -> str:
+    return f"flockyard_{pool}_boundary"
