@@ -2,7 +2,9 @@
 
 from flockyard.autoscaler.timing import Timing
 from flockyard.render import machine_ad
+from flockyard.render.features import features
 from flockyard.render.machine_ad import KIB_PER_GIB, literal
+from flockyard.render.part import Machine
 from flockyard.render.templates import Files, condor_config, node_files, shell_variables
 from flockyard.spec.manifest import ManagedSite
 from flockyard.spec.pilots import PilotsSpec
@@ -36,7 +38,8 @@ def pilot_files(pool: PoolSpec, collector: str, site: ManagedSite) -> Files:
         )
         security = condor_config("security", pool, os="linux")
         knobs = condor_config("knobs", pool, role="worker", knobs=pilots.knobs)
-        files[f"pilot-{name}.conf"] = "\n".join((security, own, knobs))
+        shared = features(Machine(pool, "execute", "linux", pilots)).config
+        files[f"pilot-{name}.conf"] = "\n".join((security, own, shared, knobs))
         files[f"pilot-{name}.env"] = shell_variables({"SECONDS": pilots.usable_seconds})
     return files
 

@@ -23,7 +23,7 @@ def findings(release: Release, settings: Settings, catalog: Catalog) -> Iterator
     if settings.aws:
         yield from _in_aws(release, settings, catalog, settings.aws.region)
         yield from _homes(settings)
-    elif release.workers or not (settings.own_collector or release.clusters):
+    elif release.workers or not (settings.own_collector or release.clusters or _is_home(settings)):
         message = "workers and our collector run in AWS: give `account` and `region`"
         remedy = "" if release.workers else ", or let pilots join your `own_collector`"
         yield Finding("settings", ("aws",), message + remedy)
@@ -31,6 +31,11 @@ def findings(release: Release, settings: Settings, catalog: Catalog) -> Iterator
     yield from _limits(release, settings, catalog)
     yield from site_findings(release, settings)
     yield from cluster_findings(release.clusters, settings.clusters)
+
+
+def _is_home(settings: Settings) -> bool:
+    """A pool that borrows nothing, and takes only the plain files."""
+    return bool(settings.homes) and not settings.sites
 
 
 def _in_aws(
@@ -164,6 +169,9 @@ def _homes(settings: Settings) -> Iterator[Finding]:
         yield Finding("settings", ("homes",), message)
     first_at: dict[str, str] = {}
     for name, home in settings.homes.items():
+        if not home.addresses:
+            message = "the collector and the workers must admit this home: give its `addresses`"
+            yield Finding("settings", ("homes", name, "addresses"), message)
         for index, cidr in enumerate(home.addresses):
             location = ("homes", name, "addresses", index)
             network = ipaddress.IPv4Network(cidr)

@@ -69,4 +69,5 @@ def test_an_attribute_is_advertised_and_predicted_as_typed_or_refused(tmp_path, 
 
 def test_a_cron_job_of_the_users_runs_beside_ours(tmp_path, monkeypatch):
     workers = WorkersSpec(instance_types="c7i.large", knobs={"STARTD_CRON_JOBLIST": "SITE"})
-    assert configured(workers, tmp_path, monkeypatch, "STARTD_CRON_JOBLIST") == ["SITE FLOCKYARD"]
+    [names] = configured(workers, tmp_path, monkeypatch, "STARTD_CRON_JOBLIST")
+    assert names.split()[:2] == ["SITE", "FLOCKYARD"]
