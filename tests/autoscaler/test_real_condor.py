@@ -87,8 +87,9 @@ def test_a_job_that_would_not_outlast_a_drain_keeps_its_worker_open(pool, condor
     pool.start("startd", "schedd", "negotiator")
     pool.submit("max_job_retirement_time = 0\nqueue")
     eventually(lambda: running(pool))
-    with pytest.raises(CondorError):
-        condor.drain(slot_when(condor, lambda slot: slot.jobs))
+    first = slot_when(condor, lambda slot: slot.jobs)
+    polled = slot_when(condor, lambda slot: slot.heard_at > first.heard_at + 5)
+    assert not drains(condor, polled)
     assert running(pool)
 
 
