@@ -60,7 +60,8 @@ class Collector(Machines):
             raise UserError(
                 'workers must dial your own collector: give the Network layout="inbound"'
             )
-        super().__init__("Collector", resource_name, self.tags_with(tags), opts)
+        layout = network.layout
+        super().__init__("Collector", resource_name, self.tags_with(tags), opts, layout=layout)
         self.network = network
         self._sources: set[Input[str]] = set()
         self.account = aws.get_caller_identity_output(opts=self._lookup).account_id
