@@ -6,6 +6,7 @@ from functools import cached_property
 
 from flockyard.render import linux, windows
 from flockyard.render.archives import reproducible_zip
+from flockyard.render.features import worker_features
 from flockyard.render.machine_ad import START, configured_attributes
 from flockyard.render.templates import Files, condor_config
 from flockyard.spec import names
@@ -75,6 +76,7 @@ def workers_bundle(pool: PoolSpec, name: str, workers: WorkersSpec) -> Bundle:
             start=START,
         ),
         **SYSTEMS[workers.os].worker_files(_pool_values(pool, "worker"), workers),
+        **worker_features(pool, workers),
     }
     return Bundle(f"workers/{name}", workers.os, workers.boot_seconds, files)
 

@@ -10,6 +10,7 @@ from flockyard.render.kubernetes import manifests
 from flockyard.render.machine_ad import predicted_ad
 from flockyard.render.manifest import site_addresses
 from flockyard.render.packer import packer_files
+from flockyard.render.plain import plain_files
 from flockyard.render.templates import Files
 from flockyard.spec import names
 from flockyard.spec.environment import Environment
@@ -26,7 +27,7 @@ def deployed_files(environment: Environment) -> Files:
     files = _in_aws(environment, settings.aws, private, public) if settings.aws else {}
     cloud = [f"{public}/32", f"{NAT}/32"] if settings.aws and pool.layout == "inbound" else []
     firewall = [*cloud, *site_addresses(environment)]
-    for home in settings.homes:
+    for home in settings.homes if settings.aws or pool.own_collector else ():
         kit = kit_files(pool, home, public, firewall, list(settings.sites))
         files |= _under(f"homes/{home}", kit)
     for name, site in environment.sites.items():
@@ -36,7 +37,7 @@ def deployed_files(environment: Environment) -> Files:
                 files[f"sites/{name}/{kind}.json"] = json.dumps(manifest, indent=1) + "\n"
     for name, spec in environment.release.clusters.items():
         files |= _under(f"clusters/{name}", cluster_files(name, spec, settings.clusters[name]))
-    return files
+    return files | plain_files(pool)
 
 
 def _in_aws(environment: Environment, aws: Aws, private: str, public: str) -> Files:

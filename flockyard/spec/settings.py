@@ -100,7 +100,7 @@ class NetworkSpec(Model):
 
 class Home(Model):
     # A security group takes 60 rules.
-    addresses: Annotated[tuple[Cidr, ...], OneOrMany, Distinct] = Field(min_length=1, max_length=50)
+    addresses: Annotated[tuple[Cidr, ...], OneOrMany, Distinct] = Field(default=(), max_length=50)
 
 
 class Budget(Model):
