@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 import time
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +15,7 @@ from flockyard.spec.errors import UserError
 
 if TYPE_CHECKING:
     from flockyard.cli.remote import Deployment
+    from flockyard.spec.environment import Environment
     from flockyard.spec.manifest import Manifest
 
 GROUP_TYPE = "aws:autoscaling/group:Group"
@@ -24,33 +26,70 @@ Which = Annotated[
 Stack = Annotated[
     str | None, typer.Option(help="The Pulumi stack, if not the one named as the environment.")
 ]
+Dropped = Annotated[
+    bool,
+    typer.Option("--dropped", help="The deployed groups that release.yaml no longer has, if any."),
+]
 
 
-def retire(env: Env, group: Which = None, stack: Stack = None) -> None:
+def retire(
+    env: Env, group: Which = None, stack: Stack = None, only_dropped: Dropped = False
+) -> None:
     """Empty groups without killing a job, then let Pulumi delete them."""
     from flockyard.cli.remote import connect
+    from flockyard.spec.environment import load_environment
 
+    if only_dropped and group:
+        raise UserError("name a group or give --dropped, not both")
     deployment = connect(env)
     stack = stack or deployment.stack
+    if only_dropped:
+        retire_dropped(replace(deployment, stack=stack), load_environment(deployment.folder))
+        return
     manifest = deployment.manifest()
     chosen = [g.name for g in manifest.groups if not group or group.lower() in (g.name, g.workers)]
     if group and not chosen:
         known = ", ".join(g.name for g in manifest.groups)
         raise UserError(f"no group or workers named {group} is deployed: there is {known}")
-    # First, so that a missing Pulumi or login shows before anything has changed.
-    protected = _protected(deployment, stack, _resources(manifest, chosen))
-    _empty(deployment, chosen, manifest.pool.intervals.loop)
-    for urn in protected:
-        _pulumi(deployment, stack, "state", "unprotect", "--yes", urn)
+    _release(deployment, stack, manifest, chosen)
     then = "remove them from release.yaml and run `pulumi up`" if group else "run `pulumi destroy`"
     print(f"Empty and released: {', '.join(chosen) or 'no groups'}.")
     print(f"Now {then}. To keep them after all: `flockyard resume {env}`, then `pulumi up`.")
+
+
+def retire_dropped(deployment: "Deployment", environment: "Environment") -> list[str]:
+    """Empty and release the deployed groups that `environment` lacks, before it is deployed."""
+    if deployment.bucket is None:
+        return []
+    resources = _state(deployment, deployment.stack).get("resources") or []
+    if not any(each.get("inputs", {}).get("key") == names.MANIFEST_KEY for each in resources):
+        return []  # No autoscaler has run, so there is no machine.
+    manifest = deployment.manifest()
+    if groups := dropped(manifest, environment):
+        print(f"Retiring what this release no longer has: {', '.join(groups)}.", flush=True)
+        _release(deployment, deployment.stack, manifest, groups)
+        print(f"Empty and released: {', '.join(groups)}.", flush=True)
+    return groups
+
+
+def dropped(manifest: "Manifest", environment: "Environment") -> list[str]:
+    kept = {group.name for group in environment.groups} | environment.release.pilots.keys()
+    return [group.name for group in manifest.groups if group.name not in kept]
+
+
+def _release(deployment: "Deployment", stack: str, manifest: "Manifest", groups: list[str]) -> None:
+    # First, so that a missing Pulumi or login shows before anything has changed.
+    protected = _protected(deployment, stack, _resources(manifest, groups))
+    _empty(deployment, groups, manifest.pool.intervals.loop)
+    for urn in protected:
+        _pulumi(deployment, stack, "state", "unprotect", "--yes", urn)
 
 
 def _empty(deployment: "Deployment", groups: list[str], interval: int) -> None:
     told = None
     while (answer := deployment.ask({"command": "retire", "groups": groups}))["remaining"]:
         news = [f"Waiting for workers to finish their jobs: {answer['remaining']} left."]
+        news += [f"  {name}: {left}" for name, left in answer.get("groups", {}).items() if left]
         news += [
             f"{name} may have pilots: {why}" for name, why in answer.get("unknown", {}).items()
         ]
@@ -75,16 +114,20 @@ def _resources(manifest: "Manifest", groups: list[str]) -> set[tuple[str, str]]:
 def _protected(deployment: "Deployment", stack: str, wanted: set[tuple[str, str]]) -> list[str]:
     if not wanted:
         return []
-    state = json.loads(_pulumi(deployment, stack, "stack", "export"))
-    _ask_for_passphrase(state["deployment"].get("secrets_providers", {}).get("type"))
+    state = _state(deployment, stack)
+    _ask_for_passphrase(state.get("secrets_providers", {}).get("type"))
     found = [
         resource
-        for resource in state["deployment"].get("resources", [])
+        for resource in state.get("resources", [])
         if (resource["type"], resource.get("id")) in wanted
     ]
     if not found:
         raise UserError(f"the stack {stack} holds none of these groups: name it with --stack")
     return [resource["urn"] for resource in found if resource.get("protect")]
+
+
+def _state(deployment: "Deployment", stack: str) -> dict[str, Any]:
+    return json.loads(_pulumi(deployment, stack, "stack", "export")).get("deployment") or {}
 
 
 def _ask_for_passphrase(secrets_provider: str | None) -> None:
