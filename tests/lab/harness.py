@@ -7,14 +7,17 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import boto3
 
+from flockyard.cli.remote import INVOKING
 from flockyard.lab import deploy
 from flockyard.lab.client import Client
 from flockyard.lab.folder import LabFolder
 from flockyard.lab.protocol import Exec
+from flockyard.spec import names
 from tests.environments import change, copy_of
 
 IDLE, RUNNING, COMPLETED = 1, 2, 4
@@ -29,6 +32,12 @@ def wait_for(condition, seconds=180):
         assert time.monotonic() < deadline, f"not within {seconds} s"
         time.sleep(1)
     return value
+
+
+@cache
+def _aws_client(service, endpoint, keys):
+    session = boto3.Session(keys.access_key, keys.secret_key, region_name="us-east-1")
+    return session.client(service, endpoint_url=endpoint, config=INVOKING)
 
 
 class Lab:
@@ -73,7 +82,11 @@ class Lab:
         self.flockyard("lab", "fault", kind, machine)
 
     def status(self):
-        return json.loads(self.flockyard("status", "lab", "--json").stdout)
+        """As `flockyard status lab --json`, which costs too much to be polled."""
+        request = {"FunctionName": names.function("lab"), "Payload": b'{"command": "status"}'}
+        answer = json.load(self.aws("lambda").invoke(**request)["Payload"])
+        assert "status" in answer, answer
+        return answer["status"]
 
     def sh(self, machine, script, root=False, check=True, stdin=""):
         """What the script printed, on either stream."""
@@ -84,9 +97,7 @@ class Lab:
 
     def aws(self, service):
         lab = self.client.describe()
-        keys = lab.administrator
-        session = boto3.Session(keys.access_key, keys.secret_key, region_name="us-east-1")
-        return session.client(service, endpoint_url=lab.endpoint)
+        return _aws_client(service, lab.endpoint, lab.administrator)
 
     def workers(self):
         return [machine for machine in self.client.describe().live if machine.role == "worker"]
