@@ -8,6 +8,7 @@ from flockyard.render import linux, windows
 from flockyard.render.archives import reproducible_zip
 from flockyard.render.features import worker_features
 from flockyard.render.machine_ad import START, configured_attributes
+from flockyard.render.releases import release_config, release_of
 from flockyard.render.templates import Files, condor_config
 from flockyard.spec import names
 from flockyard.spec.pool import PoolSpec
@@ -28,6 +29,8 @@ class Bundle:
     os: Os
     boot_seconds: int
     files: Files
+    release: str = ""
+    """What its workers advertise as FlockyardRelease."""
 
     @cached_property
     def archive(self) -> bytes:
@@ -78,7 +81,9 @@ def workers_bundle(pool: PoolSpec, name: str, workers: WorkersSpec) -> Bundle:
         **SYSTEMS[workers.os].worker_files(_pool_values(pool, "worker"), workers),
         **worker_features(pool, workers),
     }
-    return Bundle(f"workers/{name}", workers.os, workers.boot_seconds, files)
+    release = release_of(workers, files)
+    files["config.d/98-flockyard-release.conf"] = release_config(pool, release)
+    return Bundle(f"workers/{name}", workers.os, workers.boot_seconds, files, release)
 
 
 def _configuration(

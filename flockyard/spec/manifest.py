@@ -20,6 +20,8 @@ class ManagedGroup(Model):
     """Where it runs, if it is of pilots."""
     kit: str | None = None
     """The digest that the site's agent reports if it is up to date."""
+    release: str | None = None
+    """The FlockyardRelease of a machine that is up to date."""
 
 
 class ManagedSite(Model):

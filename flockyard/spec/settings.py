@@ -111,6 +111,7 @@ class Budget(Model):
 class Limit(Model):
     min: int = Field(default=0, ge=0)
     max: int = Field(default=10, ge=0, le=10_000)
+    rolling: int | None = Field(default=None, ge=0, le=10_000)
 
     @model_validator(mode="after")
     def _is_ordered(self) -> Self:
