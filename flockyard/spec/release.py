@@ -31,6 +31,9 @@ COLLECTOR_DISK = 20
 HTCondorVersion = Annotated[
     str, matching(r"[2-9]\d\.\d{1,2}(\.\d{1,3})?", 'name a series or a version, as "25.0"')
 ]
+Commit = Annotated[
+    str, Lower, matching(r"[0-9a-f]{40}|[0-9a-f]{64}", "`flockyard promote` writes a whole id here")
+]
 S3Url = Annotated[Line, matching(r"s3://[a-z0-9.-]{3,63}/[^*?$]+", "write s3://BUCKET/KEY")]
 SecretName = Annotated[
     str, matching(r"(?!flockyard/)[\w/+=.@-]{1,256}", "name a secret outside flockyard/")
@@ -159,6 +162,7 @@ class CollectorSpec(Model):
 
 class Release(Model):
     version: Version
+    commit: Commit | None = None
     htcondor: HTCondorVersion
     burst_after: Seconds = 0
     collector: CollectorSpec = CollectorSpec()

@@ -146,6 +146,7 @@ class Alarms(Model):
 class Settings(Model):
     version: Version
     name: Name | None = None
+    promoted_from: Name | None = None
     aws: Aws | None = None
     network: NetworkSpec = NetworkSpec()
     own_collector: Address | None = None
