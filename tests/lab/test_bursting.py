@@ -23,8 +23,12 @@ def test_a_job_bursts_with_its_files_and_the_pool_returns_to_zero(lab):
     assert lab.sh("home", "cat answer.txt") == "FROM HOME"
 
     lab.wait_until_empty()
-    done = [each["action"] for each in lab.status()["decisions"] if each["subject"] == worker.name]
-    assert done[-2:] == ["drain", "terminate"]
+
+    def done():
+        decisions = lab.status()["decisions"]
+        return [each["action"] for each in decisions if each["subject"] == worker.name]
+
+    wait_for(lambda: done()[-2:] == ["drain", "terminate"])
     log = lab.flockyard("logs", "lab", worker.name).stdout
     assert "installing HTCondor" in log
     assert "StartLog" in log
