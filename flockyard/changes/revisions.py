@@ -74,7 +74,7 @@ def folder_at(env: str | Path, revision: str) -> Iterator[Path | None]:
     """A temporary copy of the folder, under its own name. None if the revision has no such one."""
     folder = locate(env).resolve()
     root = repository_of(folder)
-    files = _files(root, resolve(revision, root), folder.relative_to(root).as_posix())
+    files = files_at(root, resolve(revision, root), folder.relative_to(root).as_posix())
     with tempfile.TemporaryDirectory(prefix="flockyard-") as temporary:
         copy = Path(temporary).resolve() / folder.name
         for name, content in files.items():
@@ -102,8 +102,8 @@ def load_at(env: str | Path, revision: str) -> Environment | None:
         return replace(environment, warnings=tuple(map(told, environment.warnings)))
 
 
-def _files(root: Path, commit: str, folder: str) -> dict[str, bytes]:
-    """Not by `git archive`, which leaves out and rewrites what .gitattributes tells it to."""
+def files_at(root: Path, commit: str, folder: str) -> dict[str, bytes]:
+    """By their path in the folder. `git archive` would leave out what .gitattributes names."""
     prefix = "" if folder == "." else f"{folder}/"
     listing = git("ls-tree", "-r", "-l", "-z", commit, "--", prefix or ".", cwd=root)
     entries = [entry.split("\t", 1) for entry in listing.split("\0") if entry]
@@ -111,9 +111,9 @@ def _files(root: Path, commit: str, folder: str) -> dict[str, bytes]:
     if len(sizes) > MOST_FILES or sum(sizes.values()) > LARGEST_FOLDER:
         raise UserError(
             f"{folder} at {commit[:12]} is past the limit of {MOST_FILES} files and "
-            f"{LARGEST_FOLDER // 2**20} MiB for an environment's folder"
+            f"{LARGEST_FOLDER // 2**20} MiB for a folder"
         )
-    wanted = "".join(f"{commit}:{path}\n" for path in sizes).encode()
+    wanted = "".join(f"{commit}:./{path}\n" for path in sizes).encode()
     answers = io.BytesIO(
         git_bytes("cat-file", "--batch", "--follow-symlinks", cwd=root, stdin=wanted)
     )

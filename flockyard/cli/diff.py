@@ -1,3 +1,70 @@
-"""Shows what a change would do."""
+"""`flockyard diff`: what a change would do."""
 
-COMMANDS: tuple[object, ...] = ()
+import importlib.util
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flockyard.cli.arguments import AsJson
+from flockyard.cli.planning import read_text
+from flockyard.spec.errors import UserError
+
+if TYPE_CHECKING:
+    from flockyard.changes.report import Diff
+
+From = Annotated[str, typer.Argument(metavar="FROM", help="What runs now: ENV, or ENV@REV.")]
+To = Annotated[str, typer.Argument(metavar="TO", help="What would run: ENV, or ENV@REV.")]
+AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print a pull request's comment.")]
+SnapshotFile = Annotated[
+    typer.FileBinaryRead | None,
+    typer.Option("--snapshot", metavar="FILE", help="Warn of its jobs that would no longer match."),
+]
+
+
+def diff(
+    before: From,
+    after: To,
+    file: SnapshotFile = None,
+    as_markdown: AsMarkdown = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what would change, be replaced and hurt. Needs no credentials and no network."""
+    from flockyard.changes.compare import compare
+    from flockyard.changes.markdown import markdown
+    from flockyard.planner.snapshot import MAX_BYTES, parse_snapshot
+
+    if as_markdown and as_json:
+        raise UserError("give either --markdown or --json")
+    if file and not importlib.util.find_spec("classad2"):
+        raise UserError(
+            "--snapshot needs HTCondor's Python wheel (htcondor), which exists for Linux only."
+            " Without it, `diff` works on any system"
+        )
+    snapshot = parse_snapshot(read_text(file, MAX_BYTES), file.name) if file else None
+    found = compare(before, after, snapshot)
+    if as_json:
+        print(json.dumps({"version": 1, **asdict(found)}, indent=2))
+    elif as_markdown:
+        print(markdown(found), end="")
+    else:
+        _print(found)
+
+
+def _print(found: "Diff") -> None:
+    from flockyard.changes.sections import NOTHING, clipped, is_empty, sections
+    from flockyard.cli.tables import print_line, print_table
+
+    print_line(f"From {found.before.label} to {found.after.label}")
+    for note in (*found.notes, *([NOTHING] if is_empty(found) else [])):
+        print_line(note)
+    for section in sections(found):
+        print_table(section.headings, section.rows)
+    for warning in found.warnings:
+        print_line(f"\nwarning: {warning.message}")
+        for detail in warning.details:
+            print_line(f"  {clipped(' '.join(detail.split()), 500)}")
+
+
+COMMANDS = (diff,)

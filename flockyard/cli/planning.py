@@ -64,7 +64,7 @@ def plan(env: OptionalEnv = None, file: SnapshotFile = None, as_json: AsJson = F
             )
         from flockyard.planner.planner import Planner
 
-        seen = parse_snapshot(_read(file, MAX_BYTES), file.name)
+        seen = parse_snapshot(read_text(file, MAX_BYTES), file.name)
         made = Planner().plan(seen)
     else:
         raise UserError(
@@ -88,7 +88,7 @@ def explain(
 
     request = {
         "command": "explain",
-        "text": _read(file, MAX_JOB_FILE_BYTES),
+        "text": read_text(file, MAX_JOB_FILE_BYTES),
         "os": system or ("windows" if sys.platform == "win32" else "linux"),
         "owner": owner or getpass.getuser(),
     }
@@ -99,7 +99,7 @@ def explain(
         print_explanation(Explanation.model_validate(found))
 
 
-def _read(file: BinaryIO, most: int) -> str:
+def read_text(file: BinaryIO, most: int) -> str:
     data = file.read(most + 1)
     if len(data) > most:
         raise UserError(f"{file.name} is larger than the limit of {most // 2**20} MiB")

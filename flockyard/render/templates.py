@@ -2,17 +2,23 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.resources import files
 
 import jinja2
+from jinja2.sandbox import SandboxedEnvironment
 
 from flockyard.spec import names
 from flockyard.spec.pool import PoolSpec
 
 Files = dict[str, str]
 """Text by its path, with forward slashes."""
+SHIPPED = {"condor_config": "flockyard.condor_config", "scripts/node": "flockyard.node"}
+"""The packages that hold templates and scripts, by their folder in the repository."""
+_sources: ContextVar[Files | None] = ContextVar("sources", default=None)
 
 
 def verbatim(text: str) -> str:
@@ -20,12 +26,32 @@ def verbatim(text: str) -> str:
     return text.replace("$", "$(DOLLAR)")
 
 
+@contextmanager
+def shipping(sources: Files | None) -> Iterator[None]:
+    """Render from these templates and scripts, by their path in the repository, and not ours."""
+    token = _sources.set(sources)
+    try:
+        yield
+    finally:
+        _sources.reset(token)
+
+
+def _read(folder: str, path: str) -> str:
+    if (sources := _sources.get()) is not None:
+        return sources.get(f"{folder}/{path}", "")
+    return files(SHIPPED[folder]).joinpath(path).read_text("utf-8")
+
+
+def _load(name: str) -> tuple[str, str, Callable[[], bool]]:
+    text = _read("condor_config", name)
+    return text, name, lambda: _read("condor_config", name) == text
+
+
 @cache
 def _jinja() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(
-            lambda name: files("flockyard.condor_config").joinpath(name).read_text("utf-8")
-        ),
+    """In the sandbox, since `flockyard diff` fills the templates of other commits."""
+    environment = SandboxedEnvironment(
+        loader=jinja2.FunctionLoader(_load),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
@@ -34,15 +60,19 @@ def _jinja() -> jinja2.Environment:
     return environment
 
 
+@cache
+def template(text: str) -> jinja2.Template:
+    return _jinja().from_string(text)
+
+
 def condor_config(name: str, pool: PoolSpec, **values: object) -> str:
-    template = _jinja().get_template(f"{name}.conf.j2")
-    return template.render(pool=pool, domain=names.domain(pool.name), port=names.PORT, **values)
+    found = _jinja().get_template(f"{name}.conf.j2")
+    return found.render(pool=pool, domain=names.domain(pool.name), port=names.PORT, **values)
 
 
 def node_files(folder: str, *paths: str) -> Files:
     """Files of scripts/node/FOLDER, with Unix line ends however they were checked out."""
-    root = files("flockyard.node").joinpath(folder)
-    return {path: root.joinpath(path).read_text("utf-8") for path in paths}
+    return {path: _read("scripts/node", f"{folder}/{path}") for path in paths}
 
 
 def shell_variables(values: Mapping[str, object]) -> str:
