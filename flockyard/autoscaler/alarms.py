@@ -49,6 +49,13 @@ def alarms(intervals: Intervals) -> list[Alarm]:
             period=300,
         ),
         Alarm(
+            "unhealthy",
+            "GroupsUnhealthy",
+            "A health check fails on all of a group's machines, and the group is paused. "
+            "Run `flockyard status`.",
+            period=300,
+        ),
+        Alarm(
             "overdue-machines",
             "MachinesOverdue",
             "Machines that should go cannot be drained or terminated, and are still paid for. "

@@ -50,6 +50,15 @@ class Slot:
     closed: bool = False
     closed_by_us: bool = False
     limits_used: Mapping[str, float] = field(default_factory=dict)
+    release: str = ""
+    host: str = ""
+    # Who drains it, if anyone does.
+    drain_reason: str = ""
+    # As the machine itself says: "CHECK: why" of a check that fails, and its cordon's reason.
+    sick: str = ""
+    cordon: str = ""
+    # Why it turns a user's jobs away, until it knows whether the fault is theirs or its own.
+    doubt: str = ""
 
 
 class Condor(Protocol):
@@ -61,14 +70,22 @@ class Condor(Protocol):
     def empty_machine(self, node: str, predicted: str) -> str:
         """The predicted ad, corrected by what lasts of this node's real one."""
 
-    def heartbeat(self, job_attributes: Collection[str], closed: Collection[str] = ()) -> None:
-        """Workers of `closed` groups do not hear it, and so leave even if they refuse a drain."""
+    def heartbeat(
+        self,
+        job_attributes: Collection[str],
+        closed: Collection[str] = (),
+        cordoned: Collection[str] | None = None,
+    ) -> None:
+        """Workers of `closed` groups do not hear it, and so leave even if they refuse a drain.
+
+        The others note the `cordoned` names on their disks, if any list is given.
+        """
 
     def drain(self, slot: Slot) -> None:
         """A worker that was seen empty refuses if it has a job by now."""
 
     def is_drained(self, slot: Slot) -> bool:
-        """Asks the worker itself whether it is closed and empty."""
+        """Asks the worker itself whether our drain has emptied it, and no cordon has come since."""
 
     def heard_at(self, node: str) -> float | None:
         """Asks the collector again when it last heard from a node."""

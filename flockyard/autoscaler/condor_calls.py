@@ -21,9 +21,15 @@ from flockyard.spec import names
 _BOOKS = (
     "FlockyardNode", "MyAddress", "LastHeardFrom", "MyCurrentTime", "DaemonStartTime", "State",
     "Draining", "DrainReason", "NumDynamicSlots", "NumDynamicSlotsTime", "FlockyardEndsAt",
-    "AuthenticatedIdentity",
+    "AuthenticatedIdentity", "Machine", "LastDrainStopTime", "FlockyardCordon", "FlockyardSick",
+    "FlockyardFault", "FlockyardCheckedAt", "FlockyardChecked", "FlockyardDoubt",
+    "FlockyardWelcome",
 )  # fmt: skip
-_ALWAYS = ("Requirements", "Rank", "MachineResources", "TotalSlotCpus", "TotalSlotMemory")
+_ALWAYS = (
+    "Requirements", "Rank", "MachineResources", "TotalSlotCpus", "TotalSlotMemory",
+    "FlockyardRelease",
+)  # fmt: skip
+_LONGEST_REASON = 300
 _LIMIT = re.compile(r"([\w.]+)(?::(\d+(?:\.\d+)?))?")
 # A job may shorten its own retirement time, and then a graceful drain would end it.
 _CAN_RETIRE = 'Activity == "Idle" || RetirementTimeRemaining > 7 * 86400'
@@ -70,10 +76,17 @@ class Calls:
     def heard_at(self, node: str) -> float | None:
         return max(map(self._heard_at, self._query(_is(node), ["LastHeardFrom"])), default=None)
 
-    def heartbeat(self, job_attributes: Collection[str], closed: Collection[str]) -> None:
+    def heartbeat(
+        self,
+        job_attributes: Collection[str],
+        closed: Collection[str],
+        cordoned: Collection[str] | None,
+    ) -> None:
         ad = classad2.ClassAd({"MyType": "FlockyardAutoscaler", "Name": self._domain})
         ad.update(Heartbeat=round(time.time(), 3), JobAttributes=",".join(sorted(job_attributes)))
         ad["ClosedGroups"] = f",{','.join(closed)},"
+        if cordoned is not None:
+            ad["Cordoned"] = f",{','.join(cordoned)},"
         self._collector.advertise([ad], "UPDATE_MASTER_AD")
 
     def letters(self) -> list[Letter]:
@@ -112,6 +125,8 @@ class Calls:
         return bool(found) and all(
             _text(ad, "FlockyardNode") == slot.node
             and _text(ad, "State") == "Drained"
+            and _text(ad, "DrainReason") == DRAIN_REASON
+            and (slot.cordon or not _text(ad, "FlockyardCordon"))
             and number(value_of(ad, "NumDynamicSlots")) == 0
             for ad in found
         )
@@ -174,19 +189,28 @@ class Calls:
         if amount(ad, "FlockyardEndsAt"):
             machine_ads.stop_clock(ad, self._when(ad, "FlockyardEndsAt") - time.time())
         closed = value_of(ad, "Draining") is True or _text(ad, "State") == "Drained"
+        sick, cordon, doubt = (_said(ad, f"Flockyard{n}") for n in ("Sick", "Cordon", "Doubt"))
+        picky = isinstance(value_of(ad, "FlockyardWelcome"), classad2.ExprTree)
+        _settle(ad, fit=not (sick or cordon or picky))
+        changed = max(self._when(ad, "NumDynamicSlotsTime"), self._when(ad, "DaemonStartTime"))
         return Slot(
             node=_text(ad, "FlockyardNode"),
             address=_text(ad, "MyAddress"),
             heard_at=self._heard_at(ad),
             jobs=int(amount(ad, "NumDynamicSlots")),
-            changed_at=max(
-                self._when(ad, "NumDynamicSlotsTime"), self._when(ad, "DaemonStartTime")
-            ),
+            # In doubt it is not idle: were it to go, the next machine would have the same doubt.
+            changed_at=self._heard_at(ad) if doubt else changed,
             cpus=amount(ad, "TotalSlotCpus"),
             memory=amount(ad, "TotalSlotMemory"),
             closed=closed,
             closed_by_us=closed and _text(ad, "DrainReason") == DRAIN_REASON,
             limits_used=dict(used),
+            release=_text(ad, "FlockyardRelease"),
+            host=_said(ad, "Machine").lower(),
+            drain_reason=_said(ad, "DrainReason") if closed else "",
+            sick=sick,
+            cordon=cordon,
+            doubt=doubt,
             ad=machine_ads.for_matching(ad, leave_out),
         )
 
@@ -212,6 +236,25 @@ def _configure(tokens: Path, private_network: str) -> None:
         del os.environ[name]
     os.environ.update({f"_CONDOR_{name}": value for name, value in knobs.items() if value})
     htcondor2.reload_config()
+
+
+def _settle(ad: ClassAd, fit: bool) -> None:
+    """Gives upkeep's clauses of START plain values, as the planner reads no clock.
+
+    It sees past a wait for the first checks, and past room that is kept for a wide job.
+    """
+    for name, value in (("FlockyardFit", fit), ("FlockyardUnreserved", True)):
+        if name in ad:
+            ad[name] = value
+
+
+def _said(ad: ClassAd, name: str) -> str:
+    """A machine's own words, which may come from an expression."""
+    try:
+        value = ad.eval(name) if name in ad else None
+    except UnicodeDecodeError:
+        return "(not UTF-8)"
+    return value[:_LONGEST_REASON] if isinstance(value, str) else ""
 
 
 def _is(node: str) -> str:

@@ -83,8 +83,13 @@ class Client:
     def heard_at(self, node: str) -> float | None:
         return self._collector.call(self._name, Calls.heard_at, node)
 
-    def heartbeat(self, job_attributes: Collection[str], closed: Collection[str] = ()) -> None:
-        self._collector.call(self._name, Calls.heartbeat, job_attributes, closed)
+    def heartbeat(
+        self,
+        job_attributes: Collection[str],
+        closed: Collection[str] = (),
+        cordoned: Collection[str] | None = None,
+    ) -> None:
+        self._collector.call(self._name, Calls.heartbeat, job_attributes, closed, cordoned)
 
     def drain(self, slot: Slot) -> None:
         self._workers.call(f"the worker {slot.node}", Calls.drain, slot)

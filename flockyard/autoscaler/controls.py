@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from flockyard.autoscaler.store import Conflict, Store
 from flockyard.spec.errors import UserError
@@ -18,6 +18,9 @@ class Controls(BaseModel):
     paused: bool = False
     retiring: tuple[str, ...] = ()
     resumed_at: float = 0
+    # Reasons, by the name of a machine, a group or a kind of workers.
+    cordons: dict[str, str] = {}
+    damaged: bool = Field(default=False, exclude=True)
 
 
 def load(store: Store, problems: list[str]) -> tuple[Controls, str | None]:
@@ -28,7 +31,7 @@ def load(store: Store, problems: list[str]) -> tuple[Controls, str | None]:
         return Controls.model_validate_json(stored.data), stored.tag
     except ValidationError:
         problems.append(f"{KEY} cannot be read, and may have said pause: run `flockyard resume`")
-        return Controls(paused=True), stored.tag
+        return Controls(paused=True, damaged=True), stored.tag
 
 
 def change(store: Store, edit: Callable[[Controls], Controls]) -> Controls:
@@ -38,8 +41,12 @@ def change(store: Store, edit: Callable[[Controls], Controls]) -> Controls:
         if new != old:
             store.write(KEY, new.model_dump_json().encode(), tag)
     except Conflict:
-        raise UserError("someone else paused, resumed or retired just now: try again") from None
+        raise UserError("someone else gave the autoscaler an order just now: try again") from None
     return new
+
+
+def resumed(controls: Controls, now: float) -> Controls:
+    return Controls(resumed_at=now, cordons=controls.cordons)
 
 
 def without(controls: Controls, groups: set[str]) -> Controls:

@@ -19,9 +19,26 @@ class Decision(Form):
 
 
 class BackOff(Form):
-    cause: Literal["launch", "boot", "refusal"]
+    cause: Literal["launch", "boot", "refusal", "health"]
     why: str
     seconds_left: float
+
+
+class Cordon(Form):
+    # A machine, a group or a kind of workers.
+    name: str
+    reason: str
+    source: Literal["command", "settings", "machine"]
+
+
+class Roll(Form):
+    """A rolling change of one kind of workers."""
+
+    workers: str
+    outdated: int
+    leaving: int
+    at_once: int
+    held: str | None = None
 
 
 class GroupStatus(Form):
@@ -37,6 +54,7 @@ class GroupStatus(Form):
     back_off: BackOff | None = None
     retiring: bool = False
     learned: bool = False
+    cordon: str | None = None
 
 
 class MachineStatus(Form):
@@ -46,6 +64,14 @@ class MachineStatus(Form):
     age_seconds: float
     idle_seconds: float | None = None
     jobs: int | None = None
+    outdated: bool | None = None
+    host: str | None = None
+    drain_reason: str | None = None
+    sick: str | None = None
+    doubt: str | None = None
+    cordon: str | None = None
+    # It has yet to hear of its cordon, and may still take a job.
+    cordon_pending: bool | None = None
 
 
 class ScheddStatus(Form):
@@ -92,3 +118,5 @@ class Status(Form):
     schedds: list[ScheddStatus]
     spend: Spend
     decisions: list[Decision]
+    rolling: list[Roll] = []
+    cordons: list[Cordon] = []
