@@ -1,5 +1,6 @@
 """The cordons that the autoscaler knows of: those given by command, and those in the settings."""
 
+from flockyard.autoscaler.condor import Slot
 from flockyard.autoscaler.controls import Controls
 from flockyard.autoscaler.status import Cordon
 from flockyard.spec.manifest import ManagedGroup, Manifest
@@ -24,3 +25,7 @@ def reason(
 def announced(manifest: Manifest, controls: Controls) -> list[str] | None:
     """The names for the heartbeat. None if they are unknown, so that workers keep what they had."""
     return None if controls.damaged else sorted({*manifest.cordons, *controls.cordons})
+
+
+def host_names(slot: Slot | None) -> tuple[str, ...]:
+    return (slot.host, slot.host.partition(".")[0]) if slot and slot.host else ()
