@@ -20,13 +20,19 @@ from flockyard.spec.settings import Aws
 COLLECTOR_PRIVATE, COLLECTOR_PUBLIC, NAT = "192.0.2.1", "192.0.2.2", "192.0.2.3"
 
 
-def deployed_files(environment: Environment) -> Files:
+def addresses(environment: Environment) -> tuple[str, str, list[str]]:
+    """The collector's private and public address, and what a home's firewall must admit."""
     pool, settings = environment.pool, environment.settings
     private = pool.own_collector or COLLECTOR_PRIVATE
     public = private if pool.own_collector or pool.vpn else COLLECTOR_PUBLIC
-    files = _in_aws(environment, settings.aws, private, public) if settings.aws else {}
     cloud = [f"{public}/32", f"{NAT}/32"] if settings.aws and pool.layout == "inbound" else []
-    firewall = [*cloud, *site_addresses(environment)]
+    return private, public, [*cloud, *site_addresses(environment)]
+
+
+def deployed_files(environment: Environment) -> Files:
+    pool, settings = environment.pool, environment.settings
+    private, public, firewall = addresses(environment)
+    files = _in_aws(environment, settings.aws, private, public) if settings.aws else {}
     for home in settings.homes if settings.aws or pool.own_collector else ():
         kit = kit_files(pool, home, public, firewall, list(settings.sites))
         files |= _under(f"homes/{home}", kit)

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-import jinja2
 from pydantic import TypeAdapter
 
 from flockyard.render.kubernetes import kubernetes_kit
 from flockyard.render.slurm import slurm_kit
-from flockyard.render.templates import Files, condor_config, node_files, shell_variables
+from flockyard.render.templates import Files, condor_config, node_files, shell_variables, template
 from flockyard.spec import names
 from flockyard.spec.manifest import ManagedSite
 from flockyard.spec.pool import PoolSpec
@@ -86,11 +85,8 @@ def _expected(pool: PoolSpec, collector: str, identity: str, prefix: str) -> str
 
 def _texts(pool: PoolSpec, home: str, collector: str, firewall_addresses: Sequence[str]) -> Files:
     host, _, port = collector.partition(":")
-    jinja = jinja2.Environment(
-        undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
-    )
     return {
-        name.removesuffix(".j2"): jinja.from_string(text).render(
+        name.removesuffix(".j2"): template(text).render(
             pool=pool,
             home=home,
             host=host,
