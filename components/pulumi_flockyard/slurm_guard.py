@@ -10,13 +10,12 @@ from typing import Any
 from pulumi import Input, ResourceOptions, dynamic
 
 from flockyard.render.cluster import FOLDER
-from flockyard.spec.cluster import ADMIN, ClusterSettings
+from flockyard.spec.cluster import ADMIN, SSH, ClusterSettings
 from flockyard.spec.errors import UserError
 
 Properties = dict[str, Any]
 NOT_YET = 75
 SECONDS_PER_CALL = 60
-SSH = ("ssh", "-oBatchMode=yes", "-oConnectTimeout=10", "-oStrictHostKeyChecking=accept-new")
 _REMEDIES = {
     "join": "Read its console log, or restart its slurmd, then run Pulumi again.",
     "leave": "No job was ended, and a drain that began goes on. Run Pulumi again later.",

@@ -78,6 +78,12 @@ class Deployment:
             ) from None
 
     def autoscaler(self, manifest: Manifest) -> Autoscaler:
+        return self._connect(manifest)[2]
+
+    def condor(self, manifest: Manifest) -> Client:
+        return self._connect(manifest)[1]
+
+    def _connect(self, manifest: Manifest) -> tuple[Manifest, Client, Autoscaler]:
         if self._connected is None or self._connected[0] != manifest:
             self.close()
             pool, inside = manifest.pool.name, self._inside_vpc
@@ -86,7 +92,7 @@ class Deployment:
             backend = self._backend(manifest, condor)
             autoscaler = Autoscaler(self.store, backend, condor, self.planning.plan)
             self._connected = manifest, condor, autoscaler
-        return self._connected[2]
+        return self._connected
 
     def close(self) -> None:
         self.planning.close()

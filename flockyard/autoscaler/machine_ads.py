@@ -35,7 +35,10 @@ class Prediction:
 def prediction(text: str) -> Prediction:
     ad = parse(text)
     _open(ad)
-    references = (found for name in ad for found in _references(ad, name))
+    # A canary sends its owner unasked. Asking would split every other shape by user.
+    asking = parse(repr(ad))
+    asking["FlockyardCanary"] = False
+    references = (found for name in asking for found in _references(asking, name))
     wanted = {
         name.split(".")[1 if name.lower().startswith("target.") else 0] for name in references
     }

@@ -16,6 +16,7 @@ _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(rf"{_QUOTED}|=\?=|&&|\|\||[?()\[\]{{}}]")
 _REFERENCE = re.compile(rf"{_QUOTED}|(?<![\w.])((?:(?:MY|TARGET)\.)?[A-Z_]\w*+)(?!\s*\()", re.I)
 _KEYWORDS = {"true", "false", "undefined", "error", "is", "isnt"}
+_OR_CANARY = "FlockyardCanary || "  # No user's job is one, so that is not worth a mention.
 _MOST_REFUSALS = 5
 _MOST_VALUES = 6
 _LONGEST = 300
@@ -64,6 +65,8 @@ def _holds(clause: str, ad: ClassAd, other: ClassAd) -> bool:
 
 def _parts(clause: str) -> list[str]:
     """What `&&` joins in it, or what its parentheses hold."""
+    if clause.startswith(_OR_CANARY):
+        return [clause.removeprefix(_OR_CANARY)]
     outer = list(_outermost(clause))
     marks = [token[0] for token in outer]
     if "&&" in marks and "||" not in marks and "?" not in marks:

@@ -26,6 +26,7 @@ from flockyard.spec.values import (
 )
 
 ADMIN = "admin"
+SSH = ("ssh", "-oBatchMode=yes", "-oConnectTimeout=10", "-oStrictHostKeyChecking=accept-new")
 DEFAULT_CIDR = "10.200.0.0/22"
 MOST_NODES = 1000
 LARGEST_USER_DATA = 65535 // 4 * 3  # Nova counts it in base64.

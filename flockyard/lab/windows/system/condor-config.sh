@@ -12,4 +12,5 @@ fi
 if grep -q '^LOCAL_CONFIG_FILE' condor_config; then set -- "$@" condor_config.local; fi
 
 echo 'OPSYS = WINDOWS'
+echo 'USER_JOB_WRAPPER = /opt/windows/job.sh'
 sed -E -f /opt/windows/condor-config.sed "$@"
