@@ -1,7 +1,7 @@
 """The autoscaler: its manifest, its Lambda and schedule, and its alarms."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pulumi
@@ -47,6 +47,7 @@ class Autoscaler(Component):
         workers: Sequence[Workers] = (),
         pilots: Sequence[Pilots] = (),
         budget: Budget | None = None,
+        cordons: Mapping[str, str] | None = None,
         alarm_emails: Sequence[str] = (),
         service: bool = False,
         security_groups: Sequence[Input[str]] = (),
@@ -58,7 +59,7 @@ class Autoscaler(Component):
             raise UserError("a Lambda cannot reach your own collector: pass service=True")
         super().__init__("Autoscaler", resource_name, collector.tags_with(tags), opts)
         self._collector, self._boundary = collector, permissions_boundary
-        manifest = self._declare_manifest(workers, pilots, budget or Budget())
+        manifest = self._declare_manifest(workers, pilots, budget or Budget(), cordons or {})
         rights = self._rights([group.name for kind in workers for group in kind.groups])
         if service:
             self.policy_arn = aws.iam.Policy(
@@ -73,7 +74,11 @@ class Autoscaler(Component):
         self.register_outputs({"alarm_topic": self.alarm_topic, "policy_arn": self.policy_arn})
 
     def _declare_manifest(
-        self, workers: Sequence[Workers], pilots: Sequence[Pilots], budget: Budget
+        self,
+        workers: Sequence[Workers],
+        pilots: Sequence[Pilots],
+        budget: Budget,
+        cordons: Mapping[str, str],
     ) -> pulumi.Resource:
         collector = self._collector
         groups = [group for kind in workers for group in kind.groups]
@@ -96,6 +101,7 @@ class Autoscaler(Component):
                 limits=limits,
                 sites={site.name: site.managed for site in pilots},
                 budget=budget,
+                cordons=dict(cordons),
                 **found,
             ).model_dump_json(indent=1)
         )

@@ -64,6 +64,7 @@ class Pool(Component):
                 workers=list(self.workers.values()),
                 pilots=list(self.sites.values()),
                 budget=settings.budget,
+                cordons=settings.cordons,
                 alarm_emails=settings.alarms.email,
                 service=settings.autoscaler == "service",
                 security_groups=settings.network.security_groups,

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from flockyard.autoscaler import controls, report, telemetry
+from flockyard.autoscaler import controls, cordoning, report, telemetry
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.autoscaler.controls import Controls
 from flockyard.autoscaler.deployment import Deployment
@@ -27,7 +27,18 @@ _LATEST_LOGS = 50
 
 
 class Request(BaseModel):
-    command: Literal["status", "snapshot", "plan", "explain", "pause", "resume", "retire", "logs"]
+    command: Literal[
+        "status",
+        "snapshot",
+        "plan",
+        "explain",
+        "pause",
+        "resume",
+        "retire",
+        "logs",
+        "cordon",
+        "uncordon",
+    ]
     text: str = ""
     os: Os = "linux"
     owner: str = Field(default="", max_length=256)
@@ -74,10 +85,16 @@ def _answer(deployment: Deployment, request: Request) -> Answer:
             )
         case "resume":
             return _word(
-                controls.change(deployment.store, lambda _: Controls(resumed_at=time.time()))
+                controls.change(deployment.store, lambda old: controls.resumed(old, time.time()))
             )
         case "retire":
             return _retire(deployment, request.groups)
+        case "cordon":
+            outcome, typed = _look(deployment), request.machine or ""
+            return {"name": cordoning.cordon(deployment.store, outcome, typed, request.text)}
+        case "uncordon":
+            outcome, typed = _look(deployment), request.machine or ""
+            return {"name": cordoning.uncordon(deployment.store, outcome, typed)}
         case "logs":
             return _logs(deployment, request.machine)
 

@@ -40,5 +40,6 @@ def manifest_without_aws(environment: Environment) -> Manifest:
         groups=managed_groups(environment),
         limits=limits(environment),
         budget=environment.settings.budget,
+        cordons=environment.settings.cordons,
         sites=environment.sites,
     )

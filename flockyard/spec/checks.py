@@ -12,6 +12,7 @@ from flockyard.spec.pilots import Site
 from flockyard.spec.release import DEFAULT_IMAGES, CollectorSpec, Release, WorkersSpec
 from flockyard.spec.settings import Home, Settings
 from flockyard.spec.site_checks import site_findings
+from flockyard.spec.upkeep_checks import upkeep_findings
 from flockyard.spec.values import is_private
 
 MOST_GROUPS = 200  # An account has 500 in a region, unless AWS raises that.
@@ -30,6 +31,7 @@ def findings(release: Release, settings: Settings, catalog: Catalog) -> Iterator
     yield from _own_collector(settings)
     yield from _limits(release, settings, catalog)
     yield from site_findings(release, settings)
+    yield from upkeep_findings(release, settings, catalog)
     yield from cluster_findings(release.clusters, settings.clusters)
 
 

@@ -28,6 +28,8 @@ RESERVED_KNOBS = {
     r"MAXJOBRETIREMENTTIME|DAEMON_SHUTDOWN.*|STARTD_NOCLAIM_SHUTDOWN": "it could kill jobs",
     r"PREEMPT|WANT_HOLD|NEGOTIATOR_CONSIDER_PREEMPTION": "it could kill jobs",
     r"STARTER_JOB_HOOK_KEYWORD": "jobs would lose their output when the collector restarts",
+    r"DEFRAG.*": "use `defrag` in release.yaml, which kills no job",
+    r"STARTD_HISTORY": "the health checks read it: use `health.fast_failure`",
     r"STARTER_ALLOW_RUNAS_OWNER": "each job must run under its slot's own account",
     r"SEC_.*|ALLOW_.*|TRUST_DOMAIN": "the pool's tokens depend on it",
     r"COLLECTOR_HOST|CONDOR_HOST|CCB_ADDRESS|PRIVATE_NETWORK_.*": "the layout sets it",

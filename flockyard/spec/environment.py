@@ -36,6 +36,8 @@ class Environment:
                 burst_after=self.release.burst_after,
                 burst_constraint=settings.burst_constraint,
                 concurrency_limits=settings.concurrency_limits,
+                health=self.release.health,
+                defrag=self.release.defrag,
             ),
             intervals=settings.intervals,
         )

@@ -3,6 +3,7 @@
 from flockyard.spec.pilots import PilotsSpec, Site
 from flockyard.spec.pool import PoolSpec
 from flockyard.spec.settings import Budget, Limit
+from flockyard.spec.upkeep import Cordons
 from flockyard.spec.values import Market, Model, Version
 
 
@@ -43,4 +44,5 @@ class Manifest(Model):
     limits: dict[str, Limit]
     """By the name of the workers, whose groups share it."""
     budget: Budget = Budget()
+    cordons: Cordons = {}
     sites: dict[str, ManagedSite] = {}

@@ -9,6 +9,7 @@ from flockyard.spec.condor_values import Expression
 from flockyard.spec.errors import UserError
 from flockyard.spec.release import HTCondorVersion, WorkersSpec
 from flockyard.spec.settings import Address, Intervals, Layout, LimitName, Share
+from flockyard.spec.upkeep import Defrag, Health
 from flockyard.spec.values import Market, Model, Name, Seconds
 
 
@@ -18,6 +19,8 @@ class Policy(Model):
     burst_after: Seconds = 0
     burst_constraint: Expression | None = None
     concurrency_limits: dict[LimitName, Share] = {}
+    health: Health = Health()
+    defrag: Defrag | None = None
 
 
 class PoolSpec(Model):

@@ -10,6 +10,7 @@ from flockyard.spec.condor_values import AttributeName, AttributeValue, ConfigTe
 from flockyard.spec.pilots import PilotsSpec
 from flockyard.spec.script import FileName, ScriptPath
 from flockyard.spec.script import Script as Script
+from flockyard.spec.upkeep import Checks, Defrag, Health
 from flockyard.spec.values import (
     HOST,
     Distinct,
@@ -99,6 +100,7 @@ class WorkersSpec(Model):
     secrets: dict[FileName, SecretName] = Field(default={}, max_length=20)
     wait_for: Annotated[tuple[Dependency, ...], OneOrMany, Distinct] = ()
     installer: Installer | None = None
+    checks: Checks = {}
 
     @property
     def idle_seconds(self) -> int:
@@ -165,6 +167,8 @@ class Release(Model):
     commit: Commit | None = None
     htcondor: HTCondorVersion
     burst_after: Seconds = 0
+    health: Health = Health()
+    defrag: Defrag | None = None
     collector: CollectorSpec = CollectorSpec()
     workers: dict[Name, WorkersSpec] = Field(default={}, max_length=20)
     pilots: dict[Name, PilotsSpec] = Field(default={}, max_length=50)

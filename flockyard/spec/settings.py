@@ -9,6 +9,7 @@ from flockyard.spec.cluster import ClusterSettings
 from flockyard.spec.condor_values import Expression
 from flockyard.spec.errors import UserError
 from flockyard.spec.pilots import Site
+from flockyard.spec.upkeep import Cordons
 from flockyard.spec.values import (
     HOST,
     Cidr,
@@ -159,6 +160,7 @@ class Settings(Model):
     limits: dict[Name, Limit] = {}
     burst_constraint: Expression | None = None
     concurrency_limits: dict[LimitName, Share] = {}
+    cordons: Cordons = {}
     alarms: Alarms = Alarms()
     intervals: Intervals = Intervals()
 
