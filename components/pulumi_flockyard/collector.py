@@ -147,6 +147,7 @@ class Collector(Machines):
             self._admit("collector-from-anywhere", group, "0.0.0.0/0")
         else:
             self._admit("collector-from-workers", group, self.workers_security_group)
+        self._admit("workers-from-collector", self.workers_security_group, group)  # For canaries.
         interface = aws.ec2.NetworkInterface(
             self._named("collector"),
             subnet_id=self.network.collector_subnet_id,
@@ -164,6 +165,8 @@ class Collector(Machines):
                 opts=self._child(depends_on=[self.network]),
             ).public_ip
         if self.pool.layout == "inbound" and not self.pool.vpn:
+            # Its schedd claims a pilot through the broker, which is known by the public address.
+            self._admit("collector-from-itself", group, Output.concat(self.address, "/32"))
             self.firewall_addresses = Output.all(self.address, self.firewall_addresses).apply(
                 lambda found: [f"{found[0]}/32", *found[1]]
             )

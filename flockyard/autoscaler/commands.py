@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from flockyard.autoscaler import controls, cordoning, report, telemetry
+from flockyard.autoscaler import canaries, controls, cordoning, report, telemetry
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.autoscaler.controls import Controls
 from flockyard.autoscaler.deployment import Deployment
@@ -38,12 +38,14 @@ class Request(BaseModel):
         "logs",
         "cordon",
         "uncordon",
+        "smoke",
     ]
     text: str = ""
     os: Os = "linux"
     owner: str = Field(default="", max_length=256)
     groups: list[str] | None = None
     machine: str | None = Field(default=None, max_length=200)
+    smoke: canaries.Order = canaries.Order()
 
 
 def answer(deployment: Deployment, request: object) -> Answer:
@@ -97,6 +99,8 @@ def _answer(deployment: Deployment, request: Request) -> Answer:
             return {"name": cordoning.uncordon(deployment.store, outcome, typed)}
         case "logs":
             return _logs(deployment, request.machine)
+        case "smoke":
+            return canaries.exchange(deployment, request.smoke)
 
 
 def _look(deployment: Deployment) -> Outcome:

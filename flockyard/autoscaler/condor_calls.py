@@ -105,6 +105,14 @@ class Calls:
         ad["Name"] = f"{order.group}.{order.site}.{self._domain}"
         self._collector.advertise([ad], "UPDATE_MASTER_AD")
 
+    def canaries(self, run: str, order: str) -> str:
+        """Posts a smoke test's order, and gives the last report on it, if any."""
+        ad = {"MyType": "FlockyardSmoke", "Name": f"smoke/{run}", "Message": order}
+        self._collector.advertise([classad2.ClassAd(ad)], "UPDATE_MASTER_AD")
+        sender = f'AuthenticatedIdentity == "{names.SMOKE_ACCOUNT}@{self._domain}"'
+        found = self._collector.query(htcondor2.AdType.Schedd, f'Name == "smoke/{run}" && {sender}')
+        return _text(found[0], "Message") if found else ""
+
     def pilots(self, site: str) -> dict[str, float]:
         found = self._query(f'PartitionableSlot && FlockyardSite == "{site}"', ["LastHeardFrom"])
         return {_text(ad, "FlockyardNode"): self._heard_at(ad) for ad in found}

@@ -103,6 +103,9 @@ class Client:
     def send(self, order: Order) -> None:
         self._post(Calls.send, order)
 
+    def canaries(self, run: str, order: str) -> str:
+        return self._collector.call(self._name, Calls.canaries, run, order)
+
     def pilots(self, site: str) -> dict[str, float]:
         return self._post(Calls.pilots, site)
 

@@ -73,9 +73,12 @@ class Reader:
                     )
             memory.heard_at = ad.heard_at if ad else memory.heard_at
             status = _judged(name, memory, problem, sum(job.count for job in jobs), timing, now)
-            demand.schedds.append(status)
+            # The canaries' schedd speaks only during a smoke test, so its silence hides nothing.
+            resting = ad is not None and not jobs and _is_smoke(ad, pool)
+            if not resting:
+                demand.schedds.append(status)
             rows.append(jobs)
-            if ad is None and status.state == "ignored":
+            if resting or (ad is None and status.state == "ignored"):
                 del state.schedds[name]
         demand.jobs = _fair_share(rows)
         demand.complete = _no_doubt(demand.schedds, state, timing, now)
@@ -108,8 +111,12 @@ class Reader:
 def _ours(ad: Published, pool: PoolSpec) -> bool:
     home, _, domain = ad.identity.partition("@")
     if domain == names.domain(pool.name):
-        return home.startswith(names.home_identity(""))
+        return home.startswith(names.home_identity("")) or _is_smoke(ad, pool)
     return pool.own_collector is not None
+
+
+def _is_smoke(ad: Published, pool: PoolSpec) -> bool:
+    return ad.identity == f"{names.SMOKE_ACCOUNT}@{names.domain(pool.name)}"
 
 
 def _label(ad: Published) -> str:

@@ -9,6 +9,7 @@ from flockyard.render.archives import reproducible_zip
 from flockyard.render.features import worker_features
 from flockyard.render.machine_ad import START, configured_attributes
 from flockyard.render.releases import release_config, release_of
+from flockyard.render.smoke import smoke_files
 from flockyard.render.templates import Files, condor_config
 from flockyard.spec import names
 from flockyard.spec.pool import PoolSpec
@@ -62,6 +63,7 @@ def collector_bundle(pool: PoolSpec, collector: CollectorSpec) -> Bundle:
     files = {
         **_configuration(pool, "collector", "linux", collector.knobs),
         **linux.collector_files(_pool_values(pool, "collector")),
+        **smoke_files(),
     }
     return Bundle("collector", "linux", COLLECTOR_BOOT_SECONDS, files)
 

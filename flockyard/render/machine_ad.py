@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from flockyard.render.smoke import allowed_attributes
 from flockyard.spec.condor_values import new_syntax
 from flockyard.spec.manifest import ManagedGroup
 from flockyard.spec.pilots import PilotsSpec
@@ -36,7 +37,7 @@ def configured_attributes(
         "FlockyardPool": literal(pool.name),
         "FlockyardWorkers": literal(name),
         "FlockyardWaited": f"time() - TARGET.QDate >= {wait}" if wait else "true",
-        "FlockyardAllowed": pool.policy.burst_constraint or "true",
+        **allowed_attributes(pool),
         "FlockyardOptedIn": "TARGET.MayBurst =!= false",
         **{key: literal(value) for key, value in sorted(workers.attributes.items())},
     }

@@ -6,6 +6,7 @@ BUNDLES_PREFIX = "bundles/"
 LOGS_PREFIX = "logs/"
 AUTOSCALER_PREFIX = "autoscaler/"
 METRICS_NAMESPACE = "Flockyard"
+SMOKE_ACCOUNT = "flockyard-smoke"
 
 
 def function(pool: str) -> str:
