@@ -12,7 +12,7 @@ umask 022
 packages=systemd,systemd-sysv,dbus,cloud-init,condor,python3,python3-boto3
 packages=$packages,nftables,curl,ca-certificates,iproute2,procps,util-linux,gzip
 packages=$packages,slurmctld,slurmd,slurm-client,munge,cron,sudo,openssh-client
-packages=$packages,containerd,runc,containernetworking-plugins
+packages=$packages,containerd,runc,containernetworking-plugins,criu
 
 # Only root can remove half a root, so do it here.
 trap 'rm -rf --one-file-system "$root"' EXIT
