@@ -5,9 +5,12 @@ from pathlib import Path
 import pulumi
 import pulumi_aws as aws
 
+from flockyard.promotion.code import check_commit
 from pulumi_flockyard import Pool, load_environment
 
-environment = load_environment(Path(__file__).parent.parent / "environments" / pulumi.get_stack())
+folder = Path(__file__).parent.parent / "environments" / pulumi.get_stack()
+environment = load_environment(folder)
+check_commit(folder, environment.release)
 providers: list[pulumi.ProviderResource] = []
 if place := environment.settings.aws:
     providers.append(aws.Provider("aws", region=place.region, allowed_account_ids=[place.account]))

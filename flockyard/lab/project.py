@@ -13,6 +13,8 @@ from ruamel.yaml import YAML
 
 from flockyard.lab.aws.world import ACCOUNT, REGION
 from flockyard.lab.folder import LabFolder
+from flockyard.promotion.releases import read_release
+from flockyard.promotion.splicing import Saved, with_value
 from flockyard.spec.environment import Environment, find_environment, load_environment
 from flockyard.spec.errors import UserError
 
@@ -78,6 +80,10 @@ def make_project(folder: LabFolder, source: Path) -> None:
     if source.resolve() != folder.environment:
         shutil.rmtree(folder.environment, ignore_errors=True)
         shutil.copytree(source, folder.environment, ignore=lambda at, _: _labs_own(folder, at))
+    if read_release(folder.environment).commit:  # A rehearsal is of the code that is here.
+        release = folder.environment / "release.yaml"
+        saved = Saved.of(release.read_bytes())
+        release.write_bytes(saved.holding(with_value(saved.text, "commit", "null")))
 
 
 def _labs_own(folder: LabFolder, at: str) -> list[str]:

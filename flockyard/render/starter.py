@@ -7,7 +7,9 @@ from importlib.resources import files
 from flockyard.render.templates import Files
 from flockyard.spec.schemas import schema_files
 
-ENVIRONMENTS = ("dev", "lab")
+ENVIRONMENTS = ("dev", "test", "prod", "lab")
+PROGRAMS = ("__main__.py",)
+WORKFLOWS = ("gate.yml", "preview.yml", "deploy.yml", "drift.yml")
 PROJECT = """\
 name: flockyard
 description: An HTCondor pool that borrows machines. Each stack deploys environments/STACK.
@@ -23,7 +25,12 @@ def starter_files() -> Files:
         for name in ENVIRONMENTS
         for file in ("release.yaml", "settings.yaml", "catalog.yaml")
     }
-    shipped = {"stacks/__main__.py": files("flockyard.stacks") / "__main__.py", **environments}
+    workflows = files("flockyard.render") / "workflows"
+    shipped = {
+        **{f"stacks/{path}": files("flockyard.stacks") / path for path in PROGRAMS},
+        **{f".github/workflows/{name}": workflows / name for name in WORKFLOWS},
+        **environments,
+    }
     return {
         "Pulumi.yaml": PROJECT,
         "requirements.txt": f"{_this_flockyard()}\n",

@@ -70,7 +70,7 @@ def test_validate_and_render_need_no_htcondor_wheel(project, without_htcondor):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["validate", "prod"], "there is dev, lab"),
+        (["validate", "staging"], "there is dev, lab, prod, test"),
         (["render", "lab", "--out", "Pulumi.yaml"], "cannot write Pulumi.yaml"),
     ],
 )

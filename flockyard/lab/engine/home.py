@@ -45,6 +45,7 @@ def prepare(folder: Path, endpoint: str, credentials: Credentials) -> dict[str, 
         **credentials.environment(),
         "PATH": os.pathsep.join(path),
         "FLOCKYARD_CACHE": str(cache_folder()),
+        "FLOCKYARD_LAB_PYTHON": sys.executable,  # A pinned release has its own, without the lab.
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CONFIG_FILE": os.devnull,

@@ -1,3 +1,3 @@
 #!/bin/sh
 # Stands in for a plugin, as pulumi-resource-NAME. -P keeps the project off the import path.
-exec "$PULUMI_PYTHON_CMD" -P -m flockyard.lab.engine.plugin "${0##*-}"
+exec "$FLOCKYARD_LAB_PYTHON" -P -m flockyard.lab.engine.plugin "${0##*-}"

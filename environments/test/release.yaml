@@ -1,0 +1,18 @@
+# yaml-language-server: $schema=../../schemas/release.json
+# Written by `flockyard promote dev test`. CI deploys nothing here before that.
+version: 1
+htcondor: "25.0"
+
+workers:
+  linux:
+    os: linux
+    instance_types: [c7i.large, m7i.large, r7i.large, c7i.2xlarge, r7i.2xlarge]
+    markets: [spot, on-demand]
+    image:
+      name: ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-20261120
+      owner: "099720109477"
+
+  windows:
+    os: windows
+    instance_types: [c7i.2xlarge, r7i.2xlarge]
+    markets: [spot, on-demand]

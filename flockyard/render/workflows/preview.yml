@@ -1,0 +1,65 @@
+# Runs the pull request's code, so it gets only the preview role, which changes nothing.
+name: preview
+
+on:
+  pull_request:
+    branches: [main]
+
+permissions: {}
+
+concurrency:
+  group: preview-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  environments:
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    outputs:
+      found: ${{ steps.list.outputs.found }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with: {fetch-depth: 0, persist-credentials: false}
+      - uses: astral-sh/setup-uv@37802adc94f370d6bfd71619e3f0bf239e1f3b78 # v7.6.0
+        with: {activate-environment: true, enable-cache: false}
+      - run: uv pip install -r requirements.txt
+      - id: list
+        run: |
+          found=$(flockyard changed --base "$BASE" --json)
+          echo "found=$found" >>"$GITHUB_OUTPUT"
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+
+  preview:
+    name: preview ${{ matrix.environment.name }}
+    needs: environments
+    if: fromJSON(needs.environments.outputs.found).environments[0]
+    strategy:
+      fail-fast: false
+      matrix:
+        environment: ${{ fromJSON(needs.environments.outputs.found).environments }}
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      id-token: write # for the preview role
+      pull-requests: write # for the comment
+    env:
+      NAME: ${{ matrix.environment.name }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with: {fetch-depth: 0, persist-credentials: false}
+      - uses: astral-sh/setup-uv@37802adc94f370d6bfd71619e3f0bf239e1f3b78 # v7.6.0
+        with: {activate-environment: true, enable-cache: false}
+      - run: uv pip install -r requirements.txt
+      - run: flockyard validate "$NAME"
+      - uses: pulumi/actions@8582a9e8cc630786854029b4e09281acd6794b58 # v6.6.1
+      - uses: aws-actions/configure-aws-credentials@61815dcd50bd041e203e49132bacad1fd04d2708 # v5.1.1
+        with:
+          aws-region: ${{ matrix.environment.region }}
+          role-to-assume: ${{ matrix.environment.preview_role }}
+      - run: flockyard preview "$NAME" --base "$BASE" --comment "$NUMBER"
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
