@@ -8,6 +8,7 @@ from pulumi import Input, Output, ResourceOptions
 
 from flockyard.render.bundles import workers_bundle
 from flockyard.render.machine_ad import managed_group
+from flockyard.render.releases import of_release
 from flockyard.spec import names
 from flockyard.spec.catalog import InstanceType
 from flockyard.spec.pool import Group, groups_of
@@ -47,15 +48,19 @@ class Workers(Machines):
         super().__init__("Workers", resource_name, collector.tags_with(tags), opts)
         self._collector, self._spec = collector, spec
         self._security_groups = [collector.workers_security_group.id, *security_groups]
+        bundle = workers_bundle(collector.pool, self.name, spec)
         needs = self._prepare(
             "worker",
-            workers_bundle(collector.pool, self.name, spec),
+            bundle,
             spec.image or DEFAULT_IMAGES[spec.os],
             collector.bucket,
             self._rights(),
             permissions_boundary,
         )
-        self.groups = [managed_group(collector.pool, spec, group) for group in groups]
+        self.groups = [
+            of_release(managed_group(collector.pool, spec, group), bundle.release)
+            for group in groups
+        ]
         self.auto_scaling_groups = [self._declare_group(group, needs) for group in groups]
         self.register_outputs({"groups": [group.name for group in groups]})
 

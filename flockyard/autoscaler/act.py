@@ -21,11 +21,13 @@ _FRESH_SECONDS = 4
 
 
 def announce(context: Context, orders: Orders, now: float) -> None:
-    """Goes into the state before any call, so that a launch is counted whatever becomes of us."""
+    """Goes into the state before any call, so that launches and drains count if we die."""
     context.state.lease_until = now + LEASE_SECONDS
     for order in orders.resize:
         memory = context.memory(order.roster.holding.group)
         memory.size, memory.sized_at = max(order.size, order.roster.size), now
+    for node, _ in orders.drain:
+        context.state.machines[node.id].drained_at = now + 2 * ACTING_SECONDS
 
 
 @dataclass
@@ -124,6 +126,7 @@ class Actor:
             )
         else:
             self.context.note("drain", node.id, reason)
+        self.context.state.machines[node.id].drained_at = self.clock()
 
     def _leave(self, node: Node, action: Action, reason: str, error: str) -> None:
         self.context.state.machines[node.id].leave_until = self.clock() + _LEAVE_ALONE_SECONDS

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from flockyard.autoscaler import controls, stalls, state
+from flockyard.autoscaler import controls, cordons, stalls, state
 from flockyard.autoscaler.act import Actor, announce
 from flockyard.autoscaler.condor import Condor, CondorError
 from flockyard.autoscaler.context import Context
@@ -86,8 +86,9 @@ class Autoscaler:
     def _heartbeat(self, context: Context, snapshot: Snapshot) -> None:
         waits = {"QDate"} if context.manifest.pool.policy.burst_after else set()
         closed = [group.name for group in snapshot.groups if group.retiring]
+        cordoned = cordons.announced(context.manifest, context.controls)
         try:
-            self.condor.heartbeat(job_attributes(context) | waits, closed)
+            self.condor.heartbeat(job_attributes(context) | waits, closed, cordoned)
         except CondorError as error:
             context.problems.append(f"the heartbeat was not sent: {error}")
 

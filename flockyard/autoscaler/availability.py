@@ -86,6 +86,8 @@ def _why_unavailable(context: Context, name: str, roster: Roster | None, broke: 
         return "the month's budget is spent"
     if context.controls.paused:
         return "the autoscaler is paused"
+    if cordon := context.cordon(name):
+        return f"it is cordoned: {cordon}"
     if roster is None:
         return "its Auto Scaling group does not exist"
     if closed := roster.holding.closed:

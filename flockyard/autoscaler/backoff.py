@@ -1,9 +1,7 @@
 """Sets a group aside when it cannot deliver, for longer each time."""
 
-from typing import Literal
-
 from flockyard.autoscaler.context import Context
-from flockyard.autoscaler.state import GroupMemory
+from flockyard.autoscaler.state import Cause, GroupMemory
 from flockyard.backends.interface import Failure
 
 FAILED_BOOTS = 2
@@ -11,13 +9,16 @@ _LONGEST = 3600
 _RECENT_FAILURE = 120
 
 
-def back_off(
-    context: Context, group: str, cause: Literal["launch", "boot", "refusal"], why: str
-) -> None:
+def back_off(context: Context, group: str, cause: Cause, why: str) -> None:
     if is_backed_off(context, group):
         return  # Machines of one batch fail one after another, and that is one strike.
     memory, first = context.memory(group), context.timing.intervals.backoff
     seconds = min(first * 2 ** min(memory.strikes, 20), max(first, _LONGEST))
+    set_aside(context, group, cause, why, seconds)
+
+
+def set_aside(context: Context, group: str, cause: Cause, why: str, seconds: int) -> None:
+    memory = context.memory(group)
     memory.strikes += 1
     memory.backed_off_until, memory.cause, memory.why = context.now + seconds, cause, why
     context.note("back-off", group, f"for {seconds} s: {why}")
@@ -29,7 +30,7 @@ def is_backed_off(context: Context, group: str) -> bool:
 
 def is_on_trial(memory: GroupMemory) -> bool:
     """Its last machines cost money and did nothing, so it gets one at a time."""
-    return memory.strikes > 0 and memory.cause in ("boot", "refusal")
+    return memory.strikes > 0 and memory.cause in ("boot", "refusal", "health")
 
 
 def boot_failed(context: Context, group: str, machine: str, how: str) -> None:
@@ -42,7 +43,7 @@ def boot_failed(context: Context, group: str, machine: str, how: str) -> None:
 
 def joined(memory: GroupMemory) -> None:
     memory.failed_boots = 0
-    if memory.cause != "refusal":
+    if memory.cause not in ("refusal", "health"):
         memory.strikes = 0
 
 
@@ -70,6 +71,10 @@ def forgive(context: Context) -> None:
         state.resumed_at = context.controls.resumed_at
         state.stalls.clear()
         for memory in state.groups.values():
-            memory.backed_off_until = min(memory.backed_off_until, context.now)
-            memory.strikes = memory.failed_boots = 0
-            memory.learned = None
+            clear(context, memory)
+            memory.learned, memory.outdated_until = None, max(memory.outdated_until, context.now)
+
+
+def clear(context: Context, memory: GroupMemory) -> None:
+    memory.backed_off_until = min(memory.backed_off_until, context.now)
+    memory.strikes = memory.failed_boots = memory.fallen_sick = 0

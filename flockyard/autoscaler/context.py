@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from flockyard.autoscaler import cordons
 from flockyard.autoscaler.controls import Controls
 from flockyard.autoscaler.state import GroupMemory, State
 from flockyard.autoscaler.status import Action, Decision
@@ -39,6 +40,10 @@ class Context:
 
     def limit(self, group: str) -> Limit:
         return self.manifest.limits.get(self.groups[group].workers) or Limit()
+
+    def cordon(self, group: str, machine: str | None = None) -> str:
+        """The reason of a stored cordon. A machine may have one of its own besides."""
+        return cordons.reason(self.manifest, self.controls, self.groups[group], machine)
 
     def memory(self, group: str) -> GroupMemory:
         if group not in self.state.groups:

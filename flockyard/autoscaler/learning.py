@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from flockyard.autoscaler import machine_ads
+from flockyard.autoscaler import machine_ads, rolling
 from flockyard.autoscaler.condor import Condor, CondorError, Slot
 from flockyard.autoscaler.context import Context
 from flockyard.autoscaler.state import Learned
 
 
 def learn(context: Context, slots: Mapping[str, Slot], condor: Condor) -> None:
-    """From the smallest machine that was launched under today's prediction."""
+    """From the smallest machine of today's release that was launched under today's prediction."""
     for name, group in context.groups.items():
         memory, prediction = context.memory(name), context.predictions[name]
         if memory.learned and memory.learned.prediction != prediction:
@@ -42,5 +42,6 @@ def _smallest(context: Context, slots: Mapping[str, Slot], group: str) -> Slot |
         slots[name]
         for name, memory in context.state.machines.items()
         if (memory.group, memory.prediction) == wanted and name in slots
+        if rolling.is_current(context, group, slots[name]) and not slots[name].sick
     )
     return min(ours, key=lambda slot: (slot.cpus, slot.memory), default=None)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
+from flockyard.autoscaler import health
 from flockyard.autoscaler.condor import Slot
 from flockyard.autoscaler.context import Context
 from flockyard.autoscaler.roster import Roster
 from flockyard.autoscaler.state import MachineMemory
 from flockyard.backends.interface import LAG_SECONDS, Machine
-from flockyard.planner.snapshot import Node, State
+from flockyard.planner.snapshot import Apart, Node, State
 
 
 def nodes_of(
@@ -42,8 +43,10 @@ def _node(context: Context, machine: Machine, slot: Slot | None, empty: str) -> 
         slot = None
     idle = max(0, now - memory.idle_since) if slot and memory.idle_since is not None else None
     state = _state(context, machine, memory, slot, idle)
+    gone = machine.leaving or memory.removed_at is not None
+    apart = None if gone else _apart(context, machine, memory, slot)
     ad = None
-    if slot and state == "ready":
+    if slot and state == "ready" and not (apart or (memory.sick and slot.sick)):
         ad = empty if is_untried(context, memory) else slot.ad
     return Node(
         id=machine.id,
@@ -53,7 +56,24 @@ def _node(context: Context, machine: Machine, slot: Slot | None, empty: str) -> 
         idle_seconds=idle,
         unknown_seconds=memory.unknown_for if state == "unknown" else None,
         slot=ad,
+        jobs=slot.jobs if slot else None,
+        outdated=memory.outdated or None,
+        refused_drain=memory.refused_drain or None,
+        set_apart=apart,
     )
+
+
+def _apart(
+    context: Context, machine: Machine, memory: MachineMemory, slot: Slot | None
+) -> Apart | None:
+    if (slot and slot.cordon) or context.cordon(memory.group, machine.id):
+        return "cordoned"
+    if slot and slot.closed and not slot.closed_by_us:
+        return "other-drain"
+    # In a paused group it stays like any idle machine, and may yet show that the fault has passed.
+    if slot and slot.sick and memory.sick and not health.is_paused(context, memory.group):
+        return "sick"
+    return None
 
 
 def _state(
@@ -69,6 +89,4 @@ def _state(
         return "booting" if memory.joined_at is None and (memory.watched or young) else "unknown"
     if not slot.closed:
         return "ready"
-    # Whoever else drained it may be about to open it again.
-    done = idle is not None and (slot.closed_by_us or idle > group.idle_seconds + 60)
-    return "drained" if done else "draining"
+    return "drained" if idle is not None and slot.closed_by_us else "draining"

@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from flockyard.autoscaler import availability, backoff, learning, machine_ads, roster, stalls
+from flockyard.autoscaler import (
+    availability,
+    backoff,
+    health,
+    learning,
+    machine_ads,
+    rolling,
+    roster,
+    stalls,
+)
 from flockyard.autoscaler.condor import Condor, CondorError, Slot
 from flockyard.autoscaler.context import Context
 from flockyard.autoscaler.demand import Demand, Reader
@@ -36,9 +45,11 @@ class Observer:
 
     def observe(self, context: Context) -> Observation:
         backoff.forgive(context)
+        rolling.notice_releases(context)
         holdings = self._backend.list(context.groups)
         demand, sight = self._read_collector(context, holdings)
         rosters = roster.take(context, holdings, sight)
+        health.review(context, sight.slots)
         learning.learn(context, sight.slots, self._condor)
         running = _running(context, holdings)
         spent = self._ledger.spent(running, context.now)
@@ -54,7 +65,7 @@ class Observer:
             complete=demand.complete and not availability.is_settling(context),
             budget_per_hour=availability.hourly_budget(context, spent),
             burst_after_seconds=context.manifest.pool.policy.burst_after,
-            limits=_limits(context),
+            limits=_limits(context, nodes),
             concurrency_limits=_free_concurrency(context, sight.slots),
             groups=[
                 availability.group(context, name, rosters.get(name), ads[name], spent, doubt)
@@ -117,9 +128,15 @@ def _running(context: Context, holdings: Mapping[str, Holding]) -> dict[str, Run
     }
 
 
-def _limits(context: Context) -> dict[str, form.Limit]:
+def _limits(context: Context, nodes: list[form.Node]) -> dict[str, form.Limit]:
     limits = {group.workers: context.limit(name) for name, group in context.groups.items()}
-    return {name: form.Limit(min=limit.min, max=limit.max) for name, limit in limits.items()}
+    theirs = rolling.by_workers(context, nodes)
+    return {
+        name: form.Limit(
+            min=limit.min, max=limit.max, rolling=rolling.pace(context, name, theirs[name]).free
+        )
+        for name, limit in limits.items()
+    }
 
 
 def _free_concurrency(context: Context, slots: Mapping[str, Slot]) -> dict[str, float]:

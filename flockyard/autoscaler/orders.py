@@ -73,9 +73,17 @@ def _machines(
         elif context.controls.paused:
             continue
         elif node.id in drain:
-            orders.drain.append((node, f"it has been idle for {node.idle_seconds:.0f} s"))
+            orders.drain.append((node, _why_drain(context, node)))
         elif node.id in terminate:
             orders.terminate.append((node, _why_terminate(node)))
+
+
+def _why_drain(context: Context, node: Node) -> str:
+    if node.set_apart == "sick":
+        return f"it is sick: {context.state.machines[node.id].sick}"
+    if node.outdated:
+        return f"it is of an older release than {context.groups[node.group].release}"
+    return f"it has been idle for {node.idle_seconds:.0f} s"
 
 
 def _why_terminate(node: Node) -> str:
@@ -120,7 +128,7 @@ def _starting(roster: Roster) -> list[str]:
 def _is_closed(context: Context, group: Group) -> bool:
     blind = context.now - (context.state.watched_at or context.state.began_at) > _BLIND_SECONDS
     held = context.controls.paused or backoff.is_backed_off(context, group.name)
-    return group.retiring or held or blind
+    return group.retiring or held or blind or bool(context.cordon(group.name))
 
 
 def _unneeded(context: Context, seen: Observation, plan: Plan, roster: Roster) -> int:

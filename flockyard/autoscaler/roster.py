@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from flockyard.autoscaler import backoff
+from flockyard.autoscaler import backoff, rolling
 from flockyard.autoscaler.condor import Slot
 from flockyard.autoscaler.context import Context
 from flockyard.autoscaler.state import MachineMemory
@@ -54,6 +54,7 @@ def _follow(context: Context, group: str, machine: Machine, sight: Sight) -> Non
     memory.unlisted_since = None
     slot = sight.slots.get(machine.id)
     if slot:
+        rolling.hear(context, memory, slot)
         _hear(context, memory, slot)
     if slot and context.now - slot.heard_at <= context.timing.stale_slot:
         memory.unknown_for = 0
@@ -73,6 +74,7 @@ def _meet(context: Context, group: str, name: str, sight: Sight) -> MachineMemor
         group=group,
         first_seen=context.now,
         watched=new,
+        on_probation=new,
         prediction=context.predictions[group] if new else None,
     )
     context.state.machines[name] = memory
@@ -114,7 +116,8 @@ def _failed(context: Context, name: str, how: str) -> None:
     memory = context.state.machines[name]
     cancelled = memory.first_seen - context.memory(memory.group).cancelled_at
     ours = memory.removed_at is not None or 0 <= cancelled < LAG_SECONDS
-    if memory.prediction and memory.joined_at is None and not (ours or memory.counted_as_failed):
+    todays = memory.prediction == context.predictions[memory.group]
+    if todays and memory.joined_at is None and not (ours or memory.counted_as_failed):
         memory.counted_as_failed = True
         backoff.boot_failed(context, memory.group, name, how)
 

@@ -10,6 +10,8 @@ from flockyard.autoscaler.store import Store
 KEY = "state.json"
 KEPT_DECISIONS = 50
 
+Cause = Literal["launch", "boot", "refusal", "health"]
+
 
 class MachineMemory(BaseModel):
     group: str
@@ -28,6 +30,17 @@ class MachineMemory(BaseModel):
     counted_as_failed: bool = False
     removed_at: float | None = None
     leave_until: float = 0
+    outdated: bool = False
+    # Set until an ad from after this time shows it open.
+    drained_at: float | None = None
+    refused_drain: bool = False
+    # The failing check, once it has failed for long enough.
+    sick: str = ""
+    # Since when its ad has said otherwise than `sick`.
+    wavering_since: float | None = None
+    # Its last ad showed a failing check, or jobs that fail fast.
+    suspect: bool = False
+    on_probation: bool = False
 
 
 class Learned(BaseModel):
@@ -49,11 +62,17 @@ class GroupMemory(BaseModel):
     failed_boots: int = 0
     strikes: int = 0
     backed_off_until: float = 0
-    cause: Literal["launch", "boot", "refusal"] | None = None
+    cause: Cause | None = None
     why: str = ""
     learned: Learned | None = None
     # A site whose token has expired can no longer tell us so.
     token_expires: float | None = None
+    release: str | None = None
+    # A machine that was launched later should be of this release.
+    outdated_until: float = 0
+    # New machines that fell sick since one last stayed well.
+    fallen_sick: int = 0
+    sick_at: float = 0
 
 
 class Stall(BaseModel):

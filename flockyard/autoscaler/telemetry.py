@@ -4,6 +4,7 @@ import json
 import time
 from typing import Any
 
+from flockyard.autoscaler import health
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.spec import names
 
@@ -52,6 +53,7 @@ def metrics(outcome: Outcome) -> dict[str, float]:
         "Passes": 1,
         "CollectorUnreadable": int(not seen.sight.readable),
         "GroupsFailingToBoot": sum(failing),
+        "GroupsUnhealthy": sum(health.is_paused(context, name) for name in context.groups),
         "MonthBudgetSpent": int(_is_month_spent(outcome)),
         "MachinesOverdue": _overdue(outcome),
         "Machines": len(seen.running),

@@ -34,6 +34,11 @@ class Timing:
         return 60 + 4 * self.intervals.update
 
     @property
+    def probation(self) -> float:
+        """A machine that falls sick sooner than this after joining counts against its group."""
+        return 3 * self.patience
+
+    @property
     def switch(self) -> float:
         """It may fire two minutes late, and a worker that powers off before then is replaced."""
         return max(self.intervals.dead_man - 120, self.intervals.dead_man / 2)

@@ -17,13 +17,16 @@ SCHEDULE_SECONDS = 60
 
 
 def check_deployment(manifest: Manifest, environment: Environment) -> Iterator[Finding]:
-    wanted = {
-        "pool": environment.pool,
-        "groups": managed_groups(environment),
-        "limits": limits(environment),
-        "budget": environment.settings.budget,
+    # A pinned release was rendered by other code than this.
+    rendered = {"machine", "release", "kit"} if environment.release.commit else set()
+    groups = (manifest.groups, managed_groups(environment))
+    pairs: dict[str, list[object]] = {
+        "pool": [manifest.pool, environment.pool],
+        "groups": [[group.model_dump(exclude=rendered) for group in side] for side in groups],
+        "limits": [manifest.limits, limits(environment)],
+        "budget": [manifest.budget, environment.settings.budget],
     }
-    if changed := [part for part, value in wanted.items() if getattr(manifest, part) != value]:
+    if changed := [part for part in pairs if pairs[part][0] != pairs[part][1]]:
         detail = f"the files differ from the deployed {', '.join(changed)}: run `pulumi up`"
         yield Finding("deployment", "warning", detail)
     else:

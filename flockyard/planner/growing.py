@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 from flockyard.planner.allowance import Allowance
 from flockyard.planner.backlog import Backlog, Load
-from flockyard.planner.fleet import Fleet, has_idled
+from flockyard.planner.fleet import Fleet, Standing, has_idled
 from flockyard.planner.market import Market
 from flockyard.planner.packing import Purchase, pack
 from flockyard.planner.seating import Seating, Slot
-from flockyard.planner.snapshot import Limit, State
+from flockyard.planner.snapshot import Limit
 
 # A node that the collector has lost is not known to be dead, so it is not replaced yet.
-_WARM: tuple[State, ...] = ("booting", "ready", "unknown")
+# Nor is one that someone else drains, and may open again.
+_WARM: tuple[Standing, ...] = ("booting", "ready", "unknown", "other-drain")
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class Growth:
             warm = sum(self.fleet.count(group, *_WARM) + self.launch[group] for group in members)
             missing = limit.min - warm
             if self.starved(members):  # The room that a leaving node frees is for those jobs.
-                missing -= self.fleet.leaving(members)
+                missing -= len(self.fleet.leaving(members))
             for group in members:
                 missing -= self._add(group, missing)
             if limit.min and warm == limit.min:

@@ -4,18 +4,21 @@ from collections.abc import Iterator
 
 from flockyard.planner.fleet import has_idled
 from flockyard.planner.growing import Growth
+from flockyard.planner.rolling import rolled
 from flockyard.planner.snapshot import Node, Snapshot
 
 
 def drains(snapshot: Snapshot, growth: Growth) -> list[Node]:
     fleet = growth.fleet
-    retiring = (index for index, group in enumerate(fleet.groups) if group.retiring)
-    nodes = [node for index in retiring for node in fleet.nodes(index, "ready")]
+    retiring = {group.name for group in fleet.groups if group.retiring}
+    ready = (n for n in snapshot.nodes if n.state == "ready" and n.set_apart != "other-drain")
+    nodes = [node for node in ready if node.group in retiring or node.set_apart == "sick"]
     if snapshot.complete:
         alone = [index for index in fleet.in_service() if fleet.groups[index].workers is None]
         nodes += [node for _, node in _idle(growth, alone)]
         for workers, limit in snapshot.limits.items():
             nodes += _above_shared_minimum(growth, fleet.members(workers), limit.min)
+        nodes += rolled(snapshot, growth, {node.id for node in nodes})
     return nodes
 
 

@@ -17,6 +17,8 @@ Name = Annotated[str, Field(min_length=1, max_length=256)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 Amount = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False)]
 State = Literal["booting", "ready", "draining", "drained", "unknown"]
+# "other-drain" is the defrag daemon's or an administrator's.
+Apart = Literal["sick", "cordoned", "other-drain"]
 
 
 class Form(BaseModel):
@@ -33,6 +35,8 @@ class Limit(Form):
 
     min: Count = 0
     max: Count
+    # How many outdated nodes may be replaced at once.
+    rolling: Count = 1
 
 
 class Group(Form):
@@ -62,6 +66,12 @@ class Node(Form):
     idle_seconds: Amount | None = None
     unknown_seconds: Amount | None = None
     slot: str | None = None
+    jobs: Count | None = None
+    # It is of an older release.
+    outdated: bool | None = None
+    refused_drain: bool | None = None
+    # Why it offers no room.
+    set_apart: Apart | None = None
 
 
 class Job(Form):

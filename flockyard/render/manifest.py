@@ -1,6 +1,8 @@
 """What an environment's files alone tell its autoscaler."""
 
+from flockyard.render.bundles import workers_bundle
 from flockyard.render.machine_ad import managed_group
+from flockyard.render.releases import of_release
 from flockyard.render.site import pilot_groups
 from flockyard.spec.environment import Environment
 from flockyard.spec.manifest import ManagedGroup, Manifest
@@ -9,8 +11,12 @@ from flockyard.spec.settings import Limit
 
 def managed_groups(environment: Environment) -> tuple[ManagedGroup, ...]:
     pool, workers = environment.pool, environment.release.workers
+    releases = {name: workers_bundle(pool, name, spec).release for name, spec in workers.items()}
     return (
-        *(managed_group(pool, workers[group.workers], group) for group in environment.groups),
+        *(
+            of_release(managed_group(pool, workers[group.workers], group), releases[group.workers])
+            for group in environment.groups
+        ),
         *(g for name, site in environment.sites.items() for g in pilot_groups(pool, name, site)),
     )
 

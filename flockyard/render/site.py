@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from flockyard.render.pilot import pilot_files, predicted_pilot_ad
+from flockyard.render.releases import of_release, release_config
 from flockyard.render.templates import Files, condor_config, shell_variables
 from flockyard.spec import names
 from flockyard.spec.manifest import ManagedGroup, ManagedSite
@@ -58,13 +59,16 @@ def agent_files(
         "SCRATCH": (site.site.slurm and site.site.slurm.scratch) or "",
     }
     modules = (each for each in files("flockyard.agent").iterdir() if each.name.endswith(".py"))
+    pilot = pilot_files(pool, collector, site)
+    for group in site.pilots:
+        pilot[f"pilot-{group}.conf"] += f"\n{release_config(pool, kit_digest(pool, site))}"
     return {
         "site.json": json.dumps(settings, indent=1) + "\n",
         "agent.conf": condor_config("agent", pool, collector=collector),
         "site.env": shell_variables(variables),
         "flockyard/__init__.py": '"""The site agent alone."""\n',
         **dict(sorted((f"flockyard/agent/{m.name}", m.read_text("utf-8")) for m in modules)),
-        **pilot_files(pool, collector, site),
+        **pilot,
     }
 
 
@@ -85,7 +89,8 @@ def kit_digest(pool: PoolSpec, site: ManagedSite) -> str:
 
 
 def pilot_groups(pool: PoolSpec, name: str, site: ManagedSite) -> list[ManagedGroup]:
-    return [
+    kit = kit_digest(pool, site)
+    groups = [
         ManagedGroup(
             name=group,
             workers=group,
@@ -96,7 +101,8 @@ def pilot_groups(pool: PoolSpec, name: str, site: ManagedSite) -> list[ManagedGr
             boot_seconds=pilots.pending + JOIN_SECONDS,
             machine=predicted_pilot_ad(pool, group, pilots),
             site=name,
-            kit=kit_digest(pool, site),
+            kit=kit,
         )
         for group, pilots in site.pilots.items()
     ]
+    return [of_release(group, kit) for group in groups]

@@ -36,6 +36,9 @@ def _pilots(
     if name in settings.limits and settings.limits[name].min:
         message = "idle pilots leave by themselves, so none can be kept warm: remove it"
         yield Finding("settings", ("limits", name, "min"), message)
+    if name in settings.limits and settings.limits[name].rolling is not None:
+        message = "pilots are never drained, since they leave by themselves: remove it"
+        yield Finding("settings", ("limits", name, "rolling"), message)
     site = settings.sites.get(pilots.site)
     if site is None:
         message = (

@@ -3,12 +3,14 @@
 import os
 import re
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
-from flockyard.autoscaler import act, availability, nodes, orders, roster, usage
+from flockyard.autoscaler import act, availability, health, nodes, orders, rolling, roster, usage
 from flockyard.backends.ec2 import Ec2
 from flockyard.planner import fleet, shrinking
+from tests.autoscaler.model import htcondor
 from tests.autoscaler.model.history import FAULTS, live_through
 from tests.autoscaler.model.world import Violation
 
@@ -35,7 +37,8 @@ def test_no_rule_is_broken_in_a_few_histories():
 def test_no_rule_is_broken_in_many_histories():
     tally = tally_of(range(HISTORIES))
     print(dict(tally))
-    expected = {"deaths", "failed passes", "passes that gave way", "abandoned"}
+    expected = {"deaths", "failed passes", "passes that gave way", "abandoned", "plagues"}
+    expected |= {"rolling drains", "sick drains"}
     assert expected | {fault.__name__ for fault in FAULTS} <= tally.keys()
 
 
@@ -81,6 +84,36 @@ def size_is_never_lowered(patch):
     patch.setattr(orders, "_resize", only_launches)
 
 
+def all_are_rolled_at_once(patch):
+    patch.setattr(rolling, "pace", lambda *_: rolling.Pace(99, 99))
+
+
+def none_is_rolled(patch):
+    patch.setattr(shrinking, "rolled", lambda *_: [])
+
+
+def any_release_will_do(patch):
+    patch.setattr(rolling, "is_current", lambda *_: True)
+
+
+def cordons_are_ignored(patch):
+    patch.setattr(nodes, "_apart", lambda *_: None)
+
+
+def any_drain_is_ours(patch):
+    real = htcondor._slot
+
+    def slot(heard_at, worker, as_of):
+        return replace(real(heard_at, worker, as_of), closed_by_us=bool(worker.closed_by))
+
+    patch.setattr(htcondor, "_slot", slot)
+    patch.setattr(act.Actor, "_is_still_safe", lambda *_: True)
+
+
+def no_group_is_paused(patch):
+    patch.setattr(health, "_everywhere", lambda *_: 0)
+
+
 BUGS = {
     no_drain: "busy machine",
     missing_means_dead: "busy machine",
@@ -89,6 +122,12 @@ BUGS = {
     spend_is_not_counted: "month's budget",
     switch_is_not_set: "dead man's switch",
     size_is_never_lowered: "return to its minimum",
+    all_are_rolled_at_once: "rolled at once",
+    none_is_rolled: "never replaced",
+    any_release_will_do: "another release was learned",
+    cordons_are_ignored: "cordoned machine",
+    any_drain_is_ours: "someone else's drain",
+    no_group_is_paused: "in a loop",
 }
 
 

@@ -95,7 +95,7 @@ def test_a_pilot_offers_its_allocation_and_its_time_and_leaves_when_retired(pool
     ad = parse(slot.ad)
     assert (ad["Cpus"], ad["Memory"], ad["Disk"], ad.get("GPUs", 0)) == (3, 5120, 2**20, 0)
     assert ad["FlockyardSecondsLeft"] in (3100, 3200)
-    assert list(condor.pilots("campus")) == [NODE]
+    assert (list(condor.pilots("campus")), slot.release) == ([NODE], site.kit)
 
     def takes(declared):
         job = f"[ RequestCpus = 1; RequestMemory = 1; RequestDisk = 1; {declared} ]"

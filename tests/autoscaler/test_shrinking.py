@@ -199,10 +199,10 @@ def test_a_group_that_is_retired_finishes_its_jobs_and_takes_no_more():
     assert (world.pool.finished, late.started) == ([job], None)
 
 
-def test_a_worker_that_someone_else_drained_is_given_time_to_open_again(world):
+def test_a_worker_that_someone_else_drained_stays_until_they_open_it_again(world):
     [worker] = world.ready()
-    worker.closed_by = "defrag"
-    assert world.until(world.is_at_minimum) > IDLE + 50
+    worker.closed_by, worker.opens_at = "defrag", world.now + 600
+    assert world.until(world.is_at_minimum, 700) > 600
 
 
 def test_a_worker_is_kept_for_its_idle_time_though_its_ad_still_tells_when_the_job_began(world):

@@ -8,11 +8,11 @@ from flockyard.autoscaler.status import Status
 from flockyard.doctor.images import check_images
 from flockyard.doctor.pool import check_deployment, check_status, check_tokens
 from flockyard.doctor.quotas import check_quotas
-from flockyard.render.machine_ad import managed_group
+from flockyard.render.manifest import managed_groups
 from flockyard.spec.environment import load_environment
 from flockyard.spec.manifest import Manifest
 from flockyard.spec.settings import Budget
-from tests.environments import ROOT
+from tests.environments import ROOT, copy_of
 
 LAB = load_environment(ROOT / "environments/lab")
 WORKERS = LAB.release.workers["linux"]
@@ -21,7 +21,7 @@ MANIFEST = Manifest(
     pool=LAB.pool,
     collector_private="10.42.0.4",
     collector_public="192.0.2.1",
-    groups=[managed_group(LAB.pool, WORKERS, group) for group in LAB.groups],
+    groups=managed_groups(LAB),
     limits=LAB.settings.limits,
     budget=LAB.settings.budget,
 )
@@ -137,3 +137,12 @@ def test_files_that_have_moved_on_from_the_deployment_are_named():
     assert_names(
         check_deployment(deployed, LAB), "warning the files differ from the deployed budget"
     )
+
+
+@pytest.mark.parametrize(("commit", "expected"), [(None, "warning the files"), ("ab" * 20, "")])
+def test_workers_that_other_code_rendered_are_no_fault_in_a_pinned_release(
+    tmp_path, commit, expected
+):
+    files = load_environment(copy_of("lab", tmp_path, release={"commit": commit}))
+    groups = [group.model_copy(update={"release": "other"}) for group in MANIFEST.groups]
+    assert_names(check_deployment(MANIFEST.model_copy(update={"groups": groups}), files), expected)

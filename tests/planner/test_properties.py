@@ -2,9 +2,10 @@
 
 import random
 from collections import Counter
+from typing import get_args
 
 from flockyard.planner.planner import Planner
-from flockyard.planner.snapshot import Limit
+from flockyard.planner.snapshot import Apart, Limit
 from tests.planner.pools import (
     after_launching,
     assert_sound,
@@ -92,6 +93,41 @@ def test_every_plan_keeps_to_limits_and_budget_and_removes_no_busy_node():
         seen.update(key for key, value in made if value)
         seen.update(waiting.reason for waiting in made.waiting)
     assert {"launch", "drain", "terminate", "expected", "budget", "group-full"} <= set(seen)
+
+
+def marked(pool, seed):
+    chance = random.Random(seed)
+    marks = {"outdated": [None, True], "set_apart": [None] * 4 + [*get_args(Apart)]}
+    nodes = [
+        each.model_copy(update={key: chance.choice(values) for key, values in marks.items()})
+        for each in pool.nodes
+    ]
+    return pool.model_copy(update={"nodes": nodes, "jobs": pool.jobs[:2]})
+
+
+def test_nodes_set_apart_get_no_job_and_one_outdated_node_is_rolled_at_a_time():
+    batches = 0
+    for seed in SEEDS:
+        pool = marked(random_pool(seed), seed)
+        made, groups = Planner().plan(pool), {each.name: each for each in pool.groups}
+        rolled = Counter()
+        assert len(set(made.drain)) == len(made.drain)
+        for each in pool.nodes:
+            own, drained = groups[each.group], each.id in made.drain
+            assert not (each.set_apart and each.id in made.expected)
+            if each.set_apart == "other-drain" or (
+                each.set_apart == "cordoned" and not own.retiring
+            ):
+                assert not drained
+                assert not (each.state == "drained" and each.id in made.terminate)
+            elif each.set_apart == "sick":
+                assert drained == (each.state == "ready")
+            elif drained and each.idle_seconds is None and not own.retiring:
+                assert each.outdated and own.available and pool.complete
+                rolled[own.workers or own.name] += 1
+        assert set(rolled.values()) <= {1}
+        batches += len(rolled)
+    assert batches
 
 
 def test_a_planner_that_has_seen_other_pools_plans_as_a_fresh_one():

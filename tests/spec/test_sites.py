@@ -35,6 +35,11 @@ def site(**values):
         ({"settings": {"network": None}}, "sites", "layout: inbound"),
         ({"settings": {"aws": None}}, "aws", "give `account` and `region`"),
         ({"settings": {"limits": {"pods": {"min": 1}}}}, "limits.pods.min", "leave by themselves"),
+        (
+            {"settings": {"limits": {"pods": {"rolling": 2}}}},
+            "limits.pods.rolling",
+            "never drained",
+        ),
         ({"settings": {"sites": {"pods": {"addresses": None}}}}, "sites.pods", "its `addresses`"),
         (
             {

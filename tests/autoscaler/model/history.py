@@ -20,10 +20,13 @@ def live_through(seed):
     luck = random.Random(seed)
     world = _world(luck, seed)
     _storm(world, luck)
-    if luck.random() < 0.1:
+    ending = luck.random()
+    if ending < 0.1:
         _abandon(world)
     else:
         _calm(world)
+    if ending > 0.9:
+        _plague(world)
     return world
 
 
@@ -37,7 +40,7 @@ def _world(luck, seed):
     world = World(
         seed,
         dict(list(kinds.items())[: luck.randint(2, 3)]),
-        Limit(min=luck.choice([0, 0, 1, 2]), max=most),
+        Limit(min=luck.choice([0, 0, 1, 2]), max=most, rolling=luck.choice([None, 2])),
         Budget(per_hour=luck.choice([None, 0.6, 0.8]), per_month=luck.choice([None] * 3 + [0.45])),
         Policy(burst_after=luck.choice([0, 0, 20])),
     )
@@ -50,8 +53,11 @@ def _world(luck, seed):
 
 
 def _storm(world, luck):
-    faults = luck.sample(FAULTS, 4)  # A few kinds at a time meet each other more often.
+    faults = luck.sample(FAULTS, 5)  # A few kinds at a time meet each other more often.
+    deploys = luck.choice([0, 0.05, 0.15])
     for _ in range(ROUNDS):
+        if luck.random() < deploys:
+            _release(world, luck)
         if luck.random() < 0.25:
             cpus, memory = luck.choice([(1, 1000), (1, 1000), (2, 3800), (3, 9000), (64, 1000)])
             world.submit(
@@ -61,6 +67,7 @@ def _storm(world, luck):
                 memory=memory,
                 seconds=luck.choice([5, 20, 60, 200]),
                 stuck=luck.random() < 0.05,
+                nice=luck.random() < 0.05,
             )
         if luck.random() < 0.25:
             fault = luck.choice(faults)
@@ -74,13 +81,30 @@ def _storm(world, luck):
     world.wire.before.clear()
 
 
-def _calm(world):
+def _release(world, luck):
+    """It may be a rollback, and `pulumi up` may fail before it gets to the manifest."""
+    world.template = luck.choice("abc")
+    world.kinds["small"].real_memory = luck.choice([4000, 3500])
+    if luck.random() < 0.8:
+        world.deploy(world.template)
+
+
+def _mend(world):
+    """Sick machines stay sick, and old ones old, until the autoscaler replaces them."""
     world.wire.failure = world.wire.death = world.wire.delay = 0
     for name, kind in world.kinds.items():
-        kind.boots, world.groups[name].shortage = "well", None
+        kind.boots, kind.sick, world.groups[name].shortage = "well", "", None
     for schedd in world.pool.schedds.values():
         schedd.asleep = False
-    world.store.stored.pop("controls.json", None)
+    for worker in world.workers():
+        worker.cordon = ""
+    world.tell()
+    if world.template != world.release:
+        world.deploy(world.template)
+
+
+def _calm(world):
+    _mend(world)
 
     def is_over():
         queues = (schedd.idle for schedd in world.pool.schedds.values())
@@ -100,6 +124,27 @@ def _calm(world):
             raise Violation("the pool did not run its jobs and return to its minimum")
         world.one_pass()
         world.wait(20)
+    while world.budget.per_month is None and (
+        world.outdated() or any(worker.sick for worker in world.workers())
+    ):
+        if world.now > end + CALM_SECONDS:
+            raise Violation("an old or sick machine was never replaced")
+        world.one_pass()
+        world.wait(20)
+
+
+def _plague(world):
+    """A check fails on every machine that there is or will be, while jobs wait."""
+    for each in (*world.kinds.values(), *world.workers()):
+        each.sick = "licence: no answer"
+    world.submit(8)
+    before = world.tally["machines"]
+    for _ in range(90):
+        world.one_pass()
+        world.wait(20)
+    if world.tally["machines"] - before > len(world.kinds) * (world.limit.max + 2):
+        raise Violation("sick machines were launched and drained in a loop")
+    world.tally["plagues"] += 1
 
 
 def _abandon(world):
@@ -149,7 +194,7 @@ def drain_lost(world, luck):
     """A startd that restarts is open again."""
     for worker in world.pool.workers.values():
         if worker.closed_by and not worker.jobs:
-            worker.closed_by, worker.up_at = None, world.now
+            worker.closed_by, worker.opens_at, worker.up_at = None, math.inf, world.now
     world.submit(2)
 
 
@@ -158,6 +203,7 @@ def collector_restart(world, luck):
 
 
 def lost_state(world, luck):
+    world.manners.forgot_at = world.now
     if luck.random() < 0.5:
         world.store.stored.pop(state.KEY, None)
     else:
@@ -183,6 +229,34 @@ def administrator(world, luck):
     world.tell(**luck.choice([{"paused": True}, {"resumed_at": world.now}, retire]))
 
 
+def sickness(world, luck):
+    for worker in _some_workers(world, luck):
+        worker.sick = luck.choice(["disk: full", "disk: full", ""])
+
+
+def epidemic(world, luck):
+    name, sick = luck.choice([*world.kinds]), luck.choice(["licence: no answer"] * 2 + [""])
+    world.kinds[name].sick = sick
+    for worker in world.workers():
+        if worker.instance.group.name == name:
+            worker.sick = sick
+
+
+def cordon(world, luck):
+    for worker in _some_workers(world, luck):
+        name = luck.choice([None, worker.instance.id, worker.instance.group.name])
+        if name:
+            world.tell(**world.word.model_dump() | {"cordons": {name: "repairs"}})
+        else:
+            worker.cordon = "a flag file"
+
+
+def other_drain(world, luck):
+    for worker in _some_workers(world, luck):
+        if not worker.closed_by:
+            worker.closed_by, worker.opens_at = "defrag", world.now + luck.choice([30, 400])
+
+
 FAULTS = [
     shortage,
     bad_boots,
@@ -196,4 +270,8 @@ FAULTS = [
     sleep,
     jobs_removed,
     administrator,
+    sickness,
+    epidemic,
+    cordon,
+    other_drain,
 ]

@@ -36,6 +36,8 @@ class Job:
     limit: str | None = None
     # It matches, and for a reason that no ad shows it never starts.
     stuck: bool = False
+    # A drain would end it, so its worker refuses one.
+    nice: bool = False
     submitted: float = 0
     started: float | None = None
 
@@ -71,6 +73,13 @@ class Worker:
     # Nobody can reach it until then.
     silent_until: float = 0
     closed_by: str | None = None
+    # When someone else's drain is lifted.
+    opens_at: float = math.inf
+    release: str = ""
+    sick: str = ""
+    # By a flag file, and by the heartbeat.
+    cordon: str = ""
+    told: str = ""
     jobs: list[Job] = field(default_factory=list)
     sent_at: float = -math.inf
 
@@ -81,12 +90,13 @@ class Worker:
 class Pool:
     """It is the autoscaler's `Condor` too."""
 
-    def __init__(self, wire, spec):
+    def __init__(self, wire, spec, manners):
         self.schedds: dict[str, Schedd] = {}
         self.workers: dict[str, Worker] = {}
         self.finished: list[Job] = []
         self.down_until = 0.0
         self._wire, self._spec, self._intervals = wire, spec, spec.intervals
+        self._manners, self._cordoned = manners, ()
         self._started = wire.now - 1000
         self._digests: dict[str, Published] = {}
         self._ads: dict[str, tuple[float, Worker]] = {}
@@ -114,6 +124,8 @@ class Pool:
             if self._answers(worker):
                 closed = worker.instance.group.name in self._closed
                 worker.heard_beat = max(worker.heard_beat, 0 if closed else self._beat)
+                names = {worker.instance.id, worker.instance.group.name}
+                worker.told = "" if names.isdisjoint(self._cordoned) else "by the autoscaler"
                 if now - worker.sent_at >= self._intervals.update:
                     worker.sent_at = now
                     self._ads[worker.instance.id] = now, replace(worker, jobs=worker.jobs[:])
@@ -126,7 +138,8 @@ class Pool:
         now = self._wire.now
         supervised = now - worker.heard_beat <= self._intervals.dead_man
         new = now < worker.up_at + FIRST_JOB_SECONDS
-        if new or worker.closed_by or worker.start != "true" or not supervised:
+        shut = worker.closed_by or worker.sick or worker.cordon or worker.told
+        if new or shut or worker.start != "true" or not supervised:
             return
         cpus, memory = worker.free(worker.jobs)
         for job in schedd.idle[:] if cpus else ():
@@ -146,6 +159,7 @@ class Pool:
         def effect():
             if node not in self._ads:
                 raise CondorError("no such ad")
+            self._manners.learning(self._ads[node][1], predicted)
             return machine_ad(self._ads[node][1].cpus, self._ads[node][1].memory)
 
         return self._ask("learn", effect)
@@ -153,25 +167,29 @@ class Pool:
     def heard_at(self, node):
         return self._ask("heard_at", lambda: self._ads[node][0] if node in self._ads else None)
 
-    def heartbeat(self, job_attributes, closed):
+    def heartbeat(self, job_attributes, closed, cordoned):
         def effect():
             self._beat, self._asked = self._wire.now, ",".join(job_attributes)
-            self._closed = closed
+            self._closed, self._cordoned = closed, self._cordoned if cordoned is None else cordoned
 
         self._ask("heartbeat", effect)
 
     def drain(self, slot):
         def effect():
             worker = self._reach(slot)
-            if worker.closed_by or (worker.jobs and not slot.jobs):
+            nice = any(job.nice for job in worker.jobs)
+            if worker.closed_by or nice or (worker.jobs and not slot.jobs):
                 raise CondorError("refused")
+            self._manners.draining(worker, slot)
             worker.closed_by, worker.sent_at = "flockyard", -math.inf
 
         self._wire.call("drain", effect, CondorError)
 
     def is_drained(self, slot):
         def effect():
-            return bool(self._reach(slot).closed_by) and not self._reach(slot).jobs
+            worker = self._reach(slot)
+            cordoned_since = (worker.cordon or worker.told) and not slot.cordon
+            return worker.closed_by == "flockyard" and not (worker.jobs or cordoned_since)
 
         return self._wire.call("is_drained", effect, CondorError)
 
@@ -189,6 +207,8 @@ class Pool:
             worker.jobs.remove(job)
             self.finished.append(job)
             worker.changed_at = now
+        if now >= worker.opens_at:
+            worker.closed_by, worker.opens_at = None, math.inf
         unheard = now - worker.heard_beat > self._intervals.dead_man + 3 * self._intervals.update
         if now >= worker.dies_at or (unheard and not worker.jobs and self._answers(worker)):
             worker.instance.powered = False
@@ -237,4 +257,7 @@ def _slot(heard_at, worker, as_of):
         closed=worker.closed_by is not None,
         closed_by_us=worker.closed_by == "flockyard",
         limits_used=Counter(job.limit for job in older if job.limit),
+        release=worker.release,
+        sick=worker.sick,
+        cordon=worker.cordon or worker.told,
     )

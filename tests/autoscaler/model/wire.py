@@ -8,6 +8,10 @@ class Death(BaseException):
     """The autoscaler's process ends here, so no handler of its own sees this."""
 
 
+class Violation(BaseException):
+    """No handler in the autoscaler may swallow it."""
+
+
 class Wire:
     def __init__(self, seed: int, start: float, advance: Callable[[float], None]) -> None:
         self.random = random.Random(seed)

@@ -15,12 +15,14 @@ from flockyard.autoscaler.store import StoreError
 from flockyard.backends.ec2 import Ec2
 from flockyard.backends.interface import BackendError
 from flockyard.planner.planner import Planner
+from flockyard.render.releases import of_release
 from flockyard.spec.manifest import ManagedGroup, Manifest
 from flockyard.spec.pool import Policy, PoolSpec
 from flockyard.spec.settings import Budget, Intervals, Limit
 from tests.autoscaler.model.aws import Group, Objects, Scaling
 from tests.autoscaler.model.htcondor import Job, Pool, Schedd, Worker, machine_ad
-from tests.autoscaler.model.wire import Death, Wire
+from tests.autoscaler.model.manners import Manners
+from tests.autoscaler.model.wire import Death, Violation, Wire
 
 START = 1_790_000_000.0  # 21 September 2026
 STEP = 4
@@ -33,10 +35,6 @@ INTERVALS = Intervals(
 )
 
 
-class Violation(BaseException):
-    """No handler in the autoscaler may swallow it."""
-
-
 @dataclass
 class Kind:
     cpus: int
@@ -46,6 +44,7 @@ class Kind:
     real_memory: int | None = None
     start: str = "true"
     boots: str = "well"  # or "slowly", "never", "and powers off"
+    sick: str = ""
 
 
 def manifest_of(kinds, limit, budget, policy, intervals):
@@ -74,6 +73,8 @@ def manifest_of(kinds, limit, budget, policy, intervals):
 
 
 class World:
+    idle = IDLE
+
     def __init__(
         self, seed=0, kinds=None, limit=None, budget=None, policy=None, intervals=None, start=START
     ):
@@ -86,7 +87,11 @@ class World:
         groups = [Group(name, self.limit.max, kind.price) for name, kind in self.kinds.items()]
         self.aws = Scaling(self.wire, "test", groups, self)
         self.groups = self.aws.groups
-        self.pool = Pool(self.wire, self.manifest.pool)
+        self.manners, self.word = Manners(self), controls.Controls()
+        self.pool = Pool(self.wire, self.manifest.pool, self.manners)
+        # The manifest's release, and the one that new machines get.
+        self.release = self.template = ""
+        self._unstamped = {group.name: group for group in self.manifest.groups}
         self.store = Objects(self.wire)
         # On machines since a pass first saw them.
         self.spent = 0.0
@@ -126,8 +131,23 @@ class World:
         return jobs
 
     def tell(self, **word):
-        """As `pause`, `resume` and `retire` do."""
-        self.store.put(controls.KEY, controls.Controls(**word).model_dump_json().encode())
+        """As `pause`, `resume`, `retire` and `cordon` do."""
+        self.word = controls.Controls(**word)
+        self.store.put(controls.KEY, self.word.model_dump_json().encode())
+        self.manners.word_given()
+
+    def deploy(self, release):
+        """As `pulumi up` does. One that is cut short sets `template` alone."""
+        self.release = self.template = release
+        groups = tuple(
+            of_release(self._unstamped[g.name], release) if g.name in self._unstamped else g
+            for g in self.manifest.groups
+        )
+        self.manifest = self.manifest.model_copy(update={"groups": groups})
+        self.manners.word_given()
+
+    def outdated(self):
+        return [worker for worker in self.workers() if worker.release != self.release]
 
     def wait(self, seconds):
         """Time passes with no autoscaler."""
@@ -157,6 +177,7 @@ class World:
         return self.now - began
 
     def one_pass(self, name="first"):
+        self.manners.began[name] = self.now
         try:
             outcome = self.autoscaler(name).run(self.manifest)
         except Death:
@@ -170,6 +191,8 @@ class World:
                 self.outcome = outcome
                 self._seen |= outcome.seen.running.keys()
                 self.decisions += outcome.context.decisions
+        finally:
+            del self.manners.began[name]
 
     def two_passes(self):
         """Only one thread runs at a time, and the seed decides at which calls they change over."""
@@ -218,7 +241,7 @@ class World:
             "slowly": self.now + BOOT + luck.uniform(-10, 40),
         }.get(kind.boots, math.inf)
         worker = Worker(instance, kind.cpus, kind.real_memory or kind.memory, up_at, up_at, up_at)
-        worker.start = kind.start
+        worker.start, worker.release, worker.sick = kind.start, self.template, kind.sick
         if kind.boots == "and powers off":
             worker.dies_at = instance.in_service + 20
         self.pool.workers[instance.id] = worker
@@ -228,6 +251,8 @@ class World:
         worker = self.pool.workers.get(instance.id)
         if instance.powered and worker and worker.jobs:
             raise Violation(f"a busy machine was terminated: {instance.id}")
+        if instance.powered and worker:
+            self.manners.ending(worker)
 
     def bought(self, group):
         sizes = {each: max(each.desired, len(each.live())) for each in self.groups.values()}

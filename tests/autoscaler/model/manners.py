@@ -1,0 +1,75 @@
+"""The rules for drains: whom the autoscaler may close, and how many at once."""
+
+import math
+
+from tests.autoscaler.model.wire import Violation
+
+# After a loss of the state, a drain that no ad has shown yet is forgotten for this long.
+FORGETFUL_SECONDS = 300
+
+
+class Manners:
+    """A pass answers for what was so when it began, and for what the ad that it read said."""
+
+    def __init__(self, world):
+        self.world = world
+        self.began = {}
+        self.changed_at = self.forgot_at = -math.inf
+        self._retired, self._rolled = set(), set()
+
+    def word_given(self):
+        self.changed_at = self.world.now
+        self._retired |= set(self.world.word.retiring)
+
+    def draining(self, worker, slot):
+        world = self.world
+        if slot.closed:
+            raise Violation(f"a drain that was under way was touched: {slot.node}")
+        if self._must_go(worker) or not self._is_known():
+            return
+        if slot.cordon or self._is_cordoned(worker):
+            raise Violation(f"a cordoned machine was drained: {slot.node}")
+        if world.word.paused:
+            raise Violation(f"a machine was drained during a pause: {slot.node}")
+        idle = not slot.jobs and world.now - slot.changed_at > world.idle - 5
+        if slot.sick:
+            world.tally["sick drains"] += 1
+        elif not idle:
+            self._rolling(worker)
+
+    def ending(self, worker):
+        has_joined = worker.up_at + 60 < self.world.now and not worker.silent_until
+        if has_joined and worker.closed_by not in (None, "flockyard"):
+            raise Violation(f"someone else's drain was acted on: {worker.instance.id}")
+        if (
+            has_joined
+            and not self._must_go(worker)
+            and (worker.cordon or self._is_cordoned(worker))
+        ):
+            raise Violation(f"a cordoned machine was terminated: {worker.instance.id}")
+
+    def learning(self, worker, predicted):
+        if "FlockyardRelease" in predicted and f'"{worker.release}"' not in predicted:
+            raise Violation(f"an ad of another release was learned: {worker.instance.id}")
+
+    def _rolling(self, worker):
+        world = self.world
+        if worker.release == world.release:
+            raise Violation(f"a machine in use was drained for nothing: {worker.instance.id}")
+        away = [w for w in world.outdated() if w in self._rolled and w.closed_by == "flockyard"]
+        most = 1 if world.limit.rolling is None else world.limit.rolling
+        if len({*away, worker}) > most and world.now - self.forgot_at > FORGETFUL_SECONDS:
+            raise Violation(f"more than {most} machines were rolled at once")
+        self._rolled.add(worker)
+        world.tally["rolling drains"] += 1
+
+    def _must_go(self, worker):
+        broke = self.world.spent > (self.world.budget.per_month or math.inf) - 0.1
+        return broke or worker.instance.group.name in self._retired
+
+    def _is_known(self):
+        return self.changed_at < min(self.began.values(), default=-math.inf)
+
+    def _is_cordoned(self, worker):
+        names = {worker.instance.id, worker.instance.group.name}
+        return self._is_known() and not names.isdisjoint(self.world.word.cordons)
