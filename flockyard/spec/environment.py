@@ -36,6 +36,7 @@ class Environment:
                 burst_after=self.release.burst_after,
                 burst_constraint=settings.burst_constraint,
                 concurrency_limits=settings.concurrency_limits,
+                jobs=self.release.jobs,
                 health=self.release.health,
                 defrag=self.release.defrag,
             ),

@@ -7,6 +7,7 @@ from flockyard.spec import names
 from flockyard.spec.catalog import InstanceType
 from flockyard.spec.condor_values import Expression
 from flockyard.spec.errors import UserError
+from flockyard.spec.jobs import Jobs
 from flockyard.spec.release import HTCondorVersion, WorkersSpec
 from flockyard.spec.settings import Address, Intervals, Layout, LimitName, Share
 from flockyard.spec.upkeep import Defrag, Health
@@ -19,6 +20,7 @@ class Policy(Model):
     burst_after: Seconds = 0
     burst_constraint: Expression | None = None
     concurrency_limits: dict[LimitName, Share] = {}
+    jobs: Jobs = Jobs()
     health: Health = Health()
     defrag: Defrag | None = None
 

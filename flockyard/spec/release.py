@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from flockyard.spec.cluster import ClusterSpec
 from flockyard.spec.condor_values import AttributeName, AttributeValue, ConfigText, KnobName
+from flockyard.spec.jobs import Jobs
 from flockyard.spec.pilots import PilotsSpec
 from flockyard.spec.script import FileName, ScriptPath
 from flockyard.spec.script import Script as Script
@@ -167,6 +168,7 @@ class Release(Model):
     commit: Commit | None = None
     htcondor: HTCondorVersion
     burst_after: Seconds = 0
+    jobs: Jobs = Jobs()
     health: Health = Health()
     defrag: Defrag | None = None
     collector: CollectorSpec = CollectorSpec()
