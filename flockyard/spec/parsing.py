@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -31,9 +32,9 @@ def parse(model: type[M], document: Document) -> M:
     except ValidationError as error:
         messages = [
             document.describe(_location(details), _message(model, details))
-            for details in _worth_telling(error.errors())
+            for details in islice(_worth_telling(error.errors()), MOST_MESSAGES)
         ]
-        raise UserError("\n".join(messages[:MOST_MESSAGES])) from None
+        raise UserError("\n".join(messages)) from None
 
 
 def _worth_telling(errors: list[ErrorDetails]) -> Iterator[ErrorDetails]:
@@ -50,14 +51,23 @@ def _message(model: type[BaseModel], details: ErrorDetails) -> str:
     kind = details["type"]
     if kind == "extra_forbidden":
         known = _keys_at(model, details["loc"][:-1])
-        close = difflib.get_close_matches(str(details["loc"][-1]), known, n=1)
-        remedy = f"did you mean {close[0]}?" if close else f"use one of {', '.join(known)}"
-        return f"unknown key: {remedy}"
+        return f"unknown key: {_remedy_for_key(str(details['loc'][-1]), known)}"
     if details["loc"] == ("version",) and kind == "literal_error":
         return "this Flockyard reads version 1: write `version: 1`, or upgrade Flockyard"
     if kind in REMEDIES:
         return REMEDIES[kind]
-    return details["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
+    message = details["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
+    has_several = details["loc"][-1:] == (0,) and isinstance(details["input"], str)
+    return message + ("; list several as [a, b]" if has_several and "," in details["input"] else "")
+
+
+def _remedy_for_key(key: str, known: list[str]) -> str:
+    if key.partition(":")[0] in known:
+        return "put a space after the colon"
+    if key.replace(".", "").isdigit():
+        return "a comma ends a value here, so write the number before it without one"
+    close = difflib.get_close_matches(key[:100], known, n=1)
+    return f"did you mean {close[0]}?" if close else f"use one of {', '.join(known)}"
 
 
 def _keys_at(model: type[BaseModel], location: Location) -> list[str]:

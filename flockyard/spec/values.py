@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -21,8 +22,12 @@ SECONDS = {
     **dict.fromkeys(("d", "day", "days"), 86400),
 }
 # HTCondor and AWS's console both say GB for GiB, so we do too.
-GIBIBYTES = {**dict.fromkeys(("g", "gb", "gib"), 1), **dict.fromkeys(("t", "tb", "tib"), 1024)}
-QUANTITY = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *([a-z]+) *")
+GIBIBYTES = {
+    prefix + suffix: size
+    for prefix, size in (("m", 1 / 1024), ("g", 1), ("t", 1024))
+    for suffix in ("", "b", "i", "ib")
+}
+QUANTITY = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)\s*([a-z]+)\s*")
 LONGEST_NAME = 20  # With the account and region, a pool's name must fit a bucket's 63 characters.
 
 
@@ -62,7 +67,7 @@ def matching(pattern: str, remedy: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _quantity(units: dict[str, int], example: str) -> BeforeValidator:
+def _quantity(units: Mapping[str, float], example: str, whole: str = "") -> BeforeValidator:
     def parse(value: Any) -> Any:
         if not isinstance(value, str):
             return value
@@ -72,7 +77,14 @@ def _quantity(units: dict[str, int], example: str) -> BeforeValidator:
             unit in units for _, unit in parts
         )):  # fmt: skip
             raise ValueError(f"{value[:80]!r} will not do: write a number and a unit, as {example}")
-        return round(sum(float(number) * units[unit] for number, unit in parts))
+        amount = sum(float(number) * units[unit] for number, unit in parts)
+        # Rounded by much, a size would give a job more or less than was written.
+        if whole and abs(amount - round(amount)) > amount / 1000:
+            raise ValueError(
+                f"{value[:80]!r} is not a whole number of {whole}: "
+                f"write {int(amount)} {whole} or {int(amount) + 1} {whole}"
+            )
+        return round(amount)
 
     return BeforeValidator(parse)
 
@@ -152,7 +164,7 @@ Seconds = Annotated[
 ]
 Gibibytes = Annotated[
     int,
-    _quantity(GIBIBYTES, "100 GiB"),
+    _quantity(GIBIBYTES, "100 GiB", whole="GiB"),
     WithJsonSchema({"type": "string", "examples": ["100 GiB"]}),
 ]
 Path = Annotated[

@@ -1,11 +1,14 @@
 """A file as people save or type it gives the clean file's result."""
 
+import json
 import re
+import shutil
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from flockyard.cli.environments import validate
 from flockyard.spec.environment import load_environment
 from flockyard.spec.errors import UserError
 from flockyard.spec.release import WorkersSpec
@@ -55,6 +58,78 @@ def test_what_yaml_would_take_for_a_number_keeps_its_digits(folder):
 )
 def test_a_duration_is_read_with_its_unit(text, seconds):
     assert WorkersSpec(instance_types="c7i.large", idle=text).idle == seconds
+
+
+@pytest.mark.parametrize("text", ["64GB", "64 GiB", "64Gi", "64\u00a0gb", "65536 MB", "0.0625 TB"])
+def test_a_size_is_read_with_its_unit(text):
+    assert WorkersSpec(instance_types="c7i.large", disk=text).disk == 64
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed", "message"),
+    [
+        ("20 GiB", "20.5 GB", "not a whole number of GiB: write 20 GiB or 21 GiB"),
+        ("20 GiB", "64000 MB", "write 62 GiB or 63 GiB"),
+        ("[c7i.large, r7i.large]", "c7i.large, r7i.large", "list several as [a, b]"),
+        ("idle: 10s", "idle = 10s", "write line 13 as `key: value`"),
+        ("idle: 10s", "\u200bidle: 10s", "\\u200bidle: unknown key: did you mean idle?"),
+        ("idle: 10s", "attributes: {Site: \u201cBern\u201d}", "curly quotes"),
+        ("idle: 10s", 'attributes: {Site: "\\UFFFFFFFF"}', "any \\U in quotes"),
+        ("idle: 10s", "<<: {idle: 10s}", "write the keys out"),
+        ("idle: 10s", "attributes: {Hosts: *example}", "put text that begins with * in quotes"),
+        ("boot: 90s", "boot: 90s\n---\nversion: 1", "a second document"),
+        ("{max: 4}", "{max:4}", "put a space after the colon"),
+        ("{per_hour: 2}", "{per_month: 1,500}", "a comma ends a value"),
+    ],
+)
+def test_what_cannot_be_read_as_typed_gets_its_cause(folder, clean, typed, message):
+    for path in folder.glob("*.yaml"):
+        path.write_text(path.read_text().replace(clean, typed), encoding="utf-8")
+    with pytest.raises(UserError, match=re.escape(message)):
+        load_environment(folder)
+
+
+def test_a_file_to_which_notepad_added_txt_is_named(folder):
+    (folder / "release.yaml").rename(folder / "release.yaml.txt")
+    with pytest.raises(UserError, match=r"rename release\.yaml\.txt"):
+        load_environment(folder)
+
+
+def test_an_alias_stands_for_its_anchor(folder):
+    (folder / "release.yaml").write_text(
+        "version: 1\nhtcondor: '25.0'\nworkers:\n"
+        "  linux: &same {instance_types: [&type c7i.large], knobs: {A: *type}}\n  more: *same\n"
+    )
+    workers = load_environment(folder).release.workers
+    assert workers["more"] == workers["linux"]
+    assert workers["more"].knobs == {"A": "c7i.large"}
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("a: " + "[" * 100_000, "16 levels"),
+        ("a: &a [[[[[[[[[x]]]]]]]]]\nb: [[[[[[[[[*a]]]]]]]]]", "16 levels"),
+        (f"a: &a {'x' * 10_000}\nb: &b [{'*a,' * 50}]\nc: [{'*b,' * 50}]", "1 MiB of text"),
+    ],
+    ids=["brackets", "depth through an alias", "a long text through aliases"],
+)
+def test_a_small_file_that_would_grow_is_refused(folder, text, limit):
+    (folder / "release.yaml").write_text(text)
+    with pytest.raises(UserError, match=f"limit of {limit}"):
+        load_environment(folder)
+
+
+def test_the_json_is_the_same_wherever_the_folder_lies(folder, tmp_path, capsys):
+    (folder / "prepare.sh").write_text("true\n")
+    setup = {"workers": {"linux": {"setup": "prepare.sh"}}}
+    change(folder, release=setup, settings={"name": None})
+    printed = []
+    for place in (folder, shutil.copytree(folder, tmp_path / "My Documents" / "other")):
+        validate(str(place), as_json=True)
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[1]
+    assert json.loads(printed[0])["release"]["workers"]["linux"]["setup"][0]["text"] == "true"
 
 
 def test_an_attribute_is_text_if_it_has_quotes(folder):
