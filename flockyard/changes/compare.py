@@ -77,7 +77,7 @@ def _rendered(
             old = parts_of(before)
         with shipping(code.after):
             return code, old, parts_of(after)
-    except (TemplateError, TypeError, ValueError, ArithmeticError) as error:
+    except (TemplateError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
         fault = f"this Flockyard cannot fill their templates: {error}"
         return Code(changed=code.changed, fault=fault), parts_of(before), parts_of(after)
 
@@ -90,7 +90,7 @@ def _code_hazards(code: Code) -> list[Hazard]:
         )
         return [Hazard("code-not-shown", message, (code.fault,))]
     message = (
-        "Code differs that this diff does not run. It may replace more than is shown here."
-        " Read `pulumi preview`."
+        f"The code differs in {len(code.unrendered):,} file(s) that this diff does not run, so more"
+        " may change than is shown here. Read `pulumi preview`."
     )
-    return [Hazard("code-not-shown", message, tuple(code.unrendered))] if code.unrendered else []
+    return [Hazard("code-not-shown", message)] if code.unrendered else []

@@ -24,8 +24,9 @@ def setting_changes(before: Environment | None, after: Environment | None) -> li
     old, new = _values(before, defaults=True), _values(after, defaults=True)
     given = _values(before, defaults=False) | _values(after, defaults=False)
     sizes = [dict(_sizes(each)) for each in (before, after)]
+    found = sorted(changes(old, new), key=lambda each: each.name)
     return [
-        *(each for each in changes(old, new) if each.name in given or (each.before and each.after)),
+        *(each for each in found if each.name in given or None not in (each.before, each.after)),
         *(each for each in changes(*sizes) if each.before and each.after),
     ]
 

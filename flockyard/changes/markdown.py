@@ -27,9 +27,10 @@ def markdown(diff: Diff) -> str:
 
 def _warning(hazard: Hazard, room: int) -> str:
     head = f"- **Warning:** {hazard.message}"
-    details = [f"  - {_code(clipped(each, LONGEST_DETAIL))}" for each in hazard.details]
+    details = (f"  - {_code(clipped(each, LONGEST_DETAIL))}" for each in hazard.details)
     shown = _fitting(details, room - len(head))
-    more = [f"  - and {len(details) - len(shown):,} more"] if len(shown) < len(details) else []
+    left = len(hazard.details) - len(shown)
+    more = [f"  - and {left:,} more"] if left else []
     return "\n".join([head, *shown, *more])
 
 
@@ -37,10 +38,10 @@ def _table(section: Section) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    rows = [
+    rows = (
         line(cell if column in section.ours else _code(cell) for column, cell in enumerate(row))
         for row in section.rows
-    ]
+    )
     shown = _fitting(rows, BYTES_PER_TABLE)
     head = [
         f"#### {section.title}",
@@ -48,17 +49,17 @@ def _table(section: Section) -> str:
         line(section.headings),
         line("---" for _ in section.headings),
     ]
-    left = len(rows) - len(shown)
+    left = len(section.rows) - len(shown)
     more = ["", f"And {left:,} more, which `flockyard diff` prints."] if left else []
     return "\n".join([*head, *shown, *more])
 
 
-def _fitting(lines: list[str], room: int) -> list[str]:
+def _fitting(lines: Iterable[str], room: int) -> list[str]:
     shown = []
     for line in lines:
-        if len(line) < room:
-            shown.append(line)
-            room -= len(line) + 1
+        if (room := room - len(line) - 1) < 0:
+            break
+        shown.append(line)
     return shown
 
 

@@ -29,6 +29,8 @@ class Part:
     inputs: Mapping[str, object] = field(default_factory=dict)
     """Rendered files by their path, and other values by a word for them."""
     counts_as: int = 1
+    release: str = ""
+    """The digest by which the autoscaler tells which workers to drain."""
 
 
 Parts = dict[tuple[str, str], Part]
@@ -47,7 +49,9 @@ def effects(before: Parts, after: Parts) -> Iterator[Effect]:
         if old and new and was and now:
             names = {**new.inputs, **old.inputs}
             if because := tuple(n for n in names if old.inputs.get(n) != new.inputs.get(n)):
-                yield Effect(*key, part.on_change, because)
+                yield Effect(
+                    *key, part.on_change if old.release == new.release else "roll", because
+                )
         if was != now:
             count = (f"from {was} to {now}",) if part.kind == "nodes" else ()
             yield Effect(*key, "create" if now > was else "remove", count)
@@ -61,10 +65,11 @@ def _in_aws(environment: Environment) -> Iterator[Part]:
     private, _, _ = addresses(environment)
 
     def made_from(bundle: Bundle) -> dict[str, object]:
-        # With no files, whose hash would repeat each of their changes.
+        # Without the digests of its files, which would only repeat each change to those.
         empty = Bundle(bundle.name, bundle.os, bundle.boot_seconds, {})
         stub = empty.user_data(region=aws.region, bucket="", collector=private)
-        return {**bundle.files, "user data": stub, "tags": aws.tags, "network": place}
+        files = {path: text for path, text in bundle.files.items() if "-release." not in path}
+        return {**files, "user data": stub, "tags": aws.tags, "network": place}
 
     vpc = network.vpc
     yield Part("network", "", "replace", {"VPC": vpc.id if vpc else network.cidr})
@@ -74,9 +79,10 @@ def _in_aws(environment: Environment) -> Iterator[Part]:
         inputs |= {"image": spec.image, "instance type": spec.instance_type}
         yield Part("collector", "", "replace", inputs)
     for name, workers in release.workers.items():
-        inputs = made_from(workers_bundle(pool, name, workers))
+        bundle = workers_bundle(pool, name, workers)
+        inputs = made_from(bundle) | {"security groups": network.security_groups}
         inputs |= {"image": workers.image or DEFAULT_IMAGES[workers.os], "disk": workers.disk}
-        yield Part("workers", name, "renew", inputs | {"security groups": network.security_groups})
+        yield Part("workers", name, "renew", inputs, release=bundle.release)
     for group in environment.groups:
         yield Part("group", group.name, "renew")
 

@@ -11,7 +11,8 @@ NOTHING = "No changes."
 ACTIONS = {
     "create": "created",
     "replace": "replaced",
-    "renew": "new machines get it",
+    "roll": "drained a few at a time",
+    "renew": "only new machines get it",
     "new-kit": "needs a new kit",
     "render": "render it again",
     "remove": "removed",

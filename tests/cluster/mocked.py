@@ -53,9 +53,16 @@ def declare(folder):
     environment, monitor = load_environment(folder), Monitor()
     spec, settings = environment.release.clusters, environment.settings.clusters
 
+    run_mocked(
+        lambda: SlurmCluster("campus", spec=spec["campus"], settings=settings["campus"]), monitor
+    )
+    return monitor.requests
+
+
+def run_mocked(declaration, monitor):
     @pulumi.runtime.test
     def program():
-        SlurmCluster("campus", spec=spec["campus"], settings=settings["campus"])
+        declaration()
 
     def run():
         loop = asyncio.new_event_loop()
@@ -70,4 +77,3 @@ def declare(folder):
     # Pulumi keeps its settings in the thread's event loop and context.
     with ThreadPoolExecutor(1) as thread:
         thread.submit(contextvars.Context().run, run).result()
-    return monitor.requests
