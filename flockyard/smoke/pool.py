@@ -43,7 +43,7 @@ class Trial:
             name=groups[0].workers, kind="pilots" if groups[0].site else "workers"
         )
         self.verdict: Verdict | None = None
-        self.state = "the schedd has not answered"
+        self.state = "it is ordered, and the schedd has yet to answer"
         self._tries: list[Verdict] = []
         self._cause = ""
         self._booted: set[str] = set()
@@ -113,7 +113,7 @@ class Trial:
         if job.state == "failed":
             self.verdict = noted(ran, job.problem)
             return
-        self._tries.append(self._judge.verdict(ran, self.canary.id, job.output, job.share))
+        self._tries.append(self._judge.verdict(ran, self.canary.id, job.output))
         if is_worth_another_try(self._tries):
             self.state = f"it is tried again, as it was {self._tries[-1].detail}"
             self._send(self._aimed)

@@ -72,13 +72,13 @@ class Judge:
             (e for e in known if (e.name, e.kind) == (now.name, now.kind) and e.speed), None
         )
 
-    def verdict(self, ran: Verdict, canary: str, output: str, share: float = 1) -> Verdict:
+    def verdict(self, ran: Verdict, canary: str, output: str) -> Verdict:
         """`ran` says where the canary of that id ran. With a speed, its result was right."""
         said = {k: v.strip() for k, _, v in (line.partition(" ") for line in output.splitlines())}
         timed = re.fullmatch(r"[1-9][0-9]{0,11}", said.get("microseconds", ""))
         if said.get("digest") != digest_of(canary) or not timed:
             return noted(ran, f"its result is wrong: it printed {output[:200]!r}")
-        speed = float(f"{share * COPIES * DATA_BYTES / int(timed[0]):.4g}")
+        speed = float(f"{COPIES * DATA_BYTES / int(timed[0]):.4g}")
         now = ran.model_copy(update={"speed": speed, "processor": said.get("processor") or None})
         before = self.earlier(now)
         if not (before and before.speed):
@@ -91,8 +91,7 @@ class Judge:
         detail = f"{speed / before.speed:.0%} of the baseline's speed"
         if speed >= least * before.speed:
             return noted(now, detail, True)
-        crowded = f", with {1 / share:.3g} cores offered for each processor" if share < 1 else ""
-        return noted(now, f"too slow: {detail}{crowded}; {least:.0%} would pass")
+        return noted(now, f"too slow: {detail}; {least:.0%} would pass")
 
 
 def is_worth_another_try(tries: list[Verdict]) -> bool:

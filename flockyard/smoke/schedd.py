@@ -19,7 +19,7 @@ _STATES = {1: "idle", 4: "ended", 5: "failed"}
 _REMOVED = 3
 _ATTRIBUTES = (
     "ClusterId,FlockyardCanaryId,JobStatus,ExitCode,HoldReason,MachineAttrFlockyardNode0,"
-    "MachineAttrFlockyardGroup0,MachineAttrTotalCpus0,MachineAttrDetectedCpus0"
+    "MachineAttrFlockyardGroup0"
 )
 
 
@@ -54,8 +54,6 @@ class Job:
     output: str = ""
     node: str = ""
     group: str = ""
-    share: float = 1
-    """Of a processor, for each core that the machine offers."""
 
 
 class Schedd:
@@ -121,15 +119,12 @@ def _job(ad: dict[str, Any], folder: Path) -> Job:
         problem = f"it was held: {str(ad.get('HoldReason'))[:500]}"
     elif state == "ended" and (code := ad.get("ExitCode", "a signal")):
         state, problem = "failed", f"it ended with {code}: {_text(folder / 'err')}"
-    counts = (ad.get(f"MachineAttr{name}Cpus0") for name in ("Detected", "Total"))
-    has, offers = (count if isinstance(count, (int, float)) else 0 for count in counts)
     return Job(
         state,
         problem,
         _text(folder / "out"),
         str(ad.get("MachineAttrFlockyardNode0", ""))[:200],
         str(ad.get("MachineAttrFlockyardGroup0", ""))[:200],
-        has / offers if offers > has > 0 else 1,
     )
 
 

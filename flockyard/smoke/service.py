@@ -14,6 +14,12 @@ from pathlib import Path
 from flockyard.smoke.schedd import Canary, Job, Schedd, ToolError, run
 
 SOURCE = Path("/opt/flockyard/smoke")
+# As in demand.sh, for the collector and for `condor_status -schedd`.
+_AS_A_SCHEDD = {
+    "MyAddress": "<127.0.0.1:1>",
+    "Machine": "flockyard",
+    **{f"Total{state}Jobs": 0 for state in ("Running", "Idle", "Held")},
+}
 
 
 def orders(domain: str, lease: int) -> dict[str, list[Canary]]:
@@ -34,8 +40,9 @@ def orders(domain: str, lease: int) -> dict[str, list[Canary]]:
 def report(name: str, jobs: dict[str, Job]) -> None:
     own = {key: asdict(job) for key, job in jobs.items() if key.startswith(name)}
     message = base64.b64encode(json.dumps(own).encode()).decode()
-    ad = f'MyType = "FlockyardSmoke"\nName = "smoke/{name}"\nMessage = "{message}"\n'
-    run("condor_advertise", "UPDATE_SCHEDD_AD", "-", stdin=f'{ad}MyAddress = "<127.0.0.1:1>"\n')
+    ad = {"MyType": "FlockyardSmoke", "Name": f"smoke/{name}", "Message": message, **_AS_A_SCHEDD}
+    text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in ad.items())
+    run("condor_advertise", "UPDATE_SCHEDD_AD", "-", stdin=text)
 
 
 def main() -> None:
@@ -43,15 +50,17 @@ def main() -> None:
     domain, collector, seconds = run("condor_config_val", *knobs).split()
     interval = int(seconds)
     schedd = Schedd(SOURCE, Path.cwd())
+    cleared: set[str] = set()
     while True:
         time.sleep(interval)
         try:
             ordered = orders(domain, 120 + 3 * interval)
-            if ordered or any(Path.cwd().iterdir()):
+            if any(ordered.values()) or ordered.keys() - cleared or any(Path.cwd().iterdir()):
                 jobs = schedd.keep([each for own in ordered.values() for each in own])
                 for name in ordered:
                     report(name, jobs)
                 run("sh", "demand.sh", collector, domain, "tokens", folder=SOURCE)
+                cleared = set() if jobs else set(ordered)
         except ToolError as error:
             print(error)
 

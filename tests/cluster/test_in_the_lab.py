@@ -1,5 +1,7 @@
 """A cluster of two nodes, with real Slurm, under the real engine. The tests run in order."""
 
+import json
+
 import pytest
 
 from tests.cluster.campus import KEY, changes, write_campus
@@ -41,6 +43,19 @@ def test_a_job_finds_the_sites_set_up_and_mounts_but_not_the_login_folder(lab):
     mount = "mount -t nfs $FLOCKYARD_CONTROLLER:/srv/cluster/login /mnt"
     script = f". /opt/flockyard/cluster.env; {mount}"
     assert "access denied" in lab.sh(FIRST, script, root=True, check=False)
+
+
+def test_smoke_goes_through_sbatch_and_cancels_a_canary_that_cannot_start(lab):
+    (canary,) = json.loads(lab.flockyard("smoke", "lab", "--json").stdout)["canaries"]
+    assert (canary["name"], canary["instance_type"]) == ("campus/main", "compute")
+    assert canary["machine"] in (FIRST, SECOND)
+
+    lab.sh(LOGIN, "scontrol update PartitionName=main State=DOWN", root=True)
+    done = lab.flockyard("smoke", "lab", "--timeout", "1s", check=False)
+    assert lab.sh(LOGIN, "squeue --noheader --states=pending") == ""
+    lab.sh(LOGIN, "scontrol update PartitionName=main State=UP", root=True)
+    assert done.returncode == 1
+    assert "after 1 s its job is PENDING (PartitionDown)" in done.stdout
 
 
 def test_a_drain_that_runs_out_of_time_says_so_and_ends_no_job(lab):

@@ -1,15 +1,22 @@
 """Workers that join the home's own collector, with the autoscaler as a service beside it."""
 
+import json
 import re
 
 import pytest
 
+from flockyard.lab import service
+from flockyard.lab.protocol import Exec
 from tests.environments import ROOT
 from tests.lab.harness import wait_for
 
 pytestmark = pytest.mark.optional
 
-SETTINGS = {"own_collector": "203.0.113.2", "autoscaler": "service"}
+SETTINGS = {
+    "own_collector": "203.0.113.2",
+    "autoscaler": "service",
+    "burst_constraint": "TARGET.RequestMemory > 1000",  # Which a canary's is not.
+}
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +56,17 @@ def test_the_workers_token_can_neither_submit_nor_pose_as_the_autoscaler(own):
     for level in ("ADVERTISE_MASTER", "ADVERTISE_SCHEDD", "ADMINISTRATOR", "WRITE"):
         assert not allows("collector", level)
     assert not allows("schedd", "WRITE")
+
+
+def test_smoke_submits_to_the_schedd_where_it_is_run_as_the_canaries_account(own):
+    copy = own.client.check(Exec(machine="home-cm", command=("tar", "-cC", "/srv", "flockyard")))
+    own.client.check(Exec(machine="home", command=("tar", "-xC", "/srv"), root=True), copy)
+    own.sh("home", "useradd --create-home flockyard-smoke", root=True)
+    smoke = f"/srv/flockyard/.venv/bin/flockyard smoke {service.ENV} --json 2>/dev/null"
+    printed = own.sh("home", f"runuser -l flockyard-smoke -c '{smoke}'", root=True)
+    (canary,) = json.loads(printed)["canaries"]
+    assert canary["machine"] in [machine.name for machine in own.client.describe().machines]
+    assert own.sh("home", "condor_q -allusers -af ClusterId") == ""
 
 
 def test_the_service_runs_by_the_unit_that_the_docs_show(own):

@@ -123,6 +123,17 @@ def test_in_kubernetes(lab, check):
     check(lab)
 
 
+@pytest.mark.optional
+def test_smoke_runs_a_canary_on_each_kind_of_pilot_and_on_a_private_worker(lab):
+    found = json.loads(lab.flockyard("smoke", "lab", "--json").stdout)["canaries"]
+    ran = {each["name"]: (each["kind"], re.split("[.-]", each["machine"])[0]) for each in found}
+    assert ran == {
+        "linux": ("workers", "i"),
+        "campus": ("pilots", "campus"),
+        "pods": ("pilots", "pods"),
+    }
+
+
 def test_retire_releases_the_namespace_of_the_pilots_that_it_names(lab):
     def is_protected():
         resources = json.loads(lab.pulumi("stack", "export").stdout)["deployment"]["resources"]

@@ -1,5 +1,7 @@
 """Windows workers: their real user data under PowerShell 7, and real HTCondor daemons."""
 
+import json
+
 import pytest
 
 from flockyard.lab.aws.world import WINDOWS_IMAGE
@@ -65,6 +67,14 @@ def test_the_boots_log_reaches_the_administrator(lab, mixed_queue):
     command = "logs", "lab", mixed_queue[0].machine().name
     line = "restarting, as 01-driver.ps1 asks"
     wait_for(lambda: line in lab.flockyard(*command, check=False).stdout, 60)
+
+
+@pytest.mark.optional
+def test_smoke_runs_powershell_on_a_windows_worker(lab):
+    found = json.loads(lab.flockyard("smoke", "lab", "--json").stdout)["canaries"]
+    groups = {machine.name: machine.group for machine in lab.client.describe().machines}
+    ran = {each["name"]: groups[each["machine"]].partition("-")[0] for each in found}
+    assert ran == {"linux": "linux", "windows": "windows"}
 
 
 def test_an_ended_job_holds_its_output_while_the_collector_was_lately_missed(lab):

@@ -6,8 +6,9 @@ work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 cd "$work"
 
-for program in sh bash cat chmod date df env grep hostname id ls mkdir mktemp mv rm sed sleep tail \
-    touch uname python3 condor_advertise condor_config_val condor_master condor_procd \
+for program in sh bash cat chmod cut date df env grep head hostname id ls md5sum mkdir mktemp mv \
+    paste rm sed sleep sort tail touch truncate uname \
+    python3 condor_advertise condor_config_val condor_master condor_procd \
     condor_startd condor_starter condor_status condor_token_fetch condor_version; do
     command -v "$program"
 done >programs
