@@ -36,7 +36,7 @@ def retire(
     env: Env, group: Which = None, stack: Stack = None, only_dropped: Dropped = False
 ) -> None:
     """Empty groups without killing a job, then let Pulumi delete them."""
-    from flockyard.cli.remote import connect
+    from flockyard.cli.remote import connect, locate
     from flockyard.spec.environment import load_environment
 
     if only_dropped and group:
@@ -44,7 +44,7 @@ def retire(
     deployment = connect(env)
     stack = stack or deployment.stack
     if only_dropped:
-        retire_dropped(replace(deployment, stack=stack), load_environment(deployment.folder))
+        retire_dropped(replace(deployment, stack=stack), load_environment(locate(env)))
         return
     manifest = deployment.manifest()
     chosen = [g.name for g in manifest.groups if not group or group.lower() in (g.name, g.workers)]

@@ -11,7 +11,14 @@ from flockyard.autoscaler import act, availability, health, nodes, orders, rolli
 from flockyard.backends.ec2 import Ec2
 from flockyard.planner import fleet, shrinking
 from tests.autoscaler.model import htcondor
-from tests.autoscaler.model.history import FAULTS, live_through
+from tests.autoscaler.model.history import (
+    FAULTS,
+    History,
+    cordon,
+    live_through,
+    other_drain,
+    plague,
+)
 from tests.autoscaler.model.world import Violation
 
 QUICK = 15
@@ -114,31 +121,40 @@ def no_group_is_paused(patch):
     patch.setattr(health, "_everywhere", lambda *_: 0)
 
 
+def warm(history):
+    return history.world.limit.min and history.world.budget.per_month is None
+
+
+# What each breaks, and which histories are worth the search.
 BUGS = {
-    no_drain: "busy machine",
-    missing_means_dead: "busy machine",
-    listing_is_trusted: "passed the (limit|hourly budget)",
-    hourly_budget_is_ignored: "hourly budget",
-    spend_is_not_counted: "month's budget",
-    switch_is_not_set: "dead man's switch",
-    size_is_never_lowered: "return to its minimum",
-    all_are_rolled_at_once: "rolled at once",
-    none_is_rolled: "never replaced",
-    any_release_will_do: "another release was learned",
-    cordons_are_ignored: "cordoned machine",
-    any_drain_is_ours: "someone else's drain",
-    no_group_is_paused: "in a loop",
+    no_drain: ("busy machine", bool),
+    missing_means_dead: ("busy machine", bool),
+    listing_is_trusted: ("passed the (limit|hourly budget)", lambda h: h.world.aws.lag > 10),
+    hourly_budget_is_ignored: ("hourly budget", lambda h: h.world.budget.per_hour),
+    spend_is_not_counted: ("month's budget", lambda h: h.world.budget.per_month),
+    switch_is_not_set: ("dead man's switch", bool),
+    size_is_never_lowered: ("return to its minimum", bool),
+    all_are_rolled_at_once: ("rolled at once", lambda h: h.deploys and warm(h)),
+    none_is_rolled: ("never replaced", lambda h: h.deploys and warm(h)),
+    any_release_will_do: ("another release was learned", lambda h: h.deploys),
+    cordons_are_ignored: ("cordoned machine", lambda h: cordon in h.faults),
+    any_drain_is_ours: ("someone else's drain", lambda h: other_drain in h.faults),
+    no_group_is_paused: ("in a loop", lambda h: h.ending is plague),
 }
+SHOWN_BY_THE_ENDING = {size_is_never_lowered, none_is_rolled, no_group_is_paused}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("bug", BUGS)
 def test_the_histories_catch_a_planted_bug(bug, monkeypatch):
     bug(monkeypatch)
-    for seed in range(500):
+    sign, is_likely = BUGS[bug]
+    for history in filter(is_likely, map(History, range(2000))):
         try:
-            live_through(seed)
+            history.storm()
+            if bug in SHOWN_BY_THE_ENDING:
+                history.ending(history.world)
         except Violation as violation:
-            if re.search(BUGS[bug], str(violation)):
+            if re.search(sign, str(violation)):
                 return
     pytest.fail("no history showed it")

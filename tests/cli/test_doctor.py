@@ -15,7 +15,6 @@ from flockyard.spec.settings import Budget
 from tests.environments import ROOT, copy_of
 
 LAB = load_environment(ROOT / "environments/lab")
-WORKERS = LAB.release.workers["linux"]
 MANIFEST = Manifest(
     version=1,
     pool=LAB.pool,

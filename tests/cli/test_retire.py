@@ -77,6 +77,7 @@ def deployed(tmp_path, monkeypatch):
     monkeypatch.setattr(Deployment, "ask", ask)
     deployment = Deployment("lab", environment.settings, folder, tmp_path, "lab")
     monkeypatch.setattr("flockyard.cli.remote.connect", lambda _: deployment)
+    monkeypatch.chdir(tmp_path)
     return SimpleNamespace(folder=folder, asked=asked, groups=environment.groups)
 
 

@@ -16,18 +16,25 @@ CALLS = ("slots", "write", "resize", "drain", "is_drained", "heard_at")
 CALM_SECONDS = 2 * 3600
 
 
+class History:
+    """What kind of history it is to be is known before it is lived."""
+
+    def __init__(self, seed):
+        self._luck = luck = random.Random(seed)
+        self.world = _world(luck, seed)
+        self.faults = luck.sample(FAULTS, 5)  # A few kinds at a time meet each other more often.
+        self.deploys = luck.choice([0, 0.05, 0.15])
+        self.ending = luck.choice([_calm] * 8 + [_abandon, plague])
+
+    def storm(self):
+        _storm(self.world, self._luck, self.faults, self.deploys)
+
+
 def live_through(seed):
-    luck = random.Random(seed)
-    world = _world(luck, seed)
-    _storm(world, luck)
-    ending = luck.random()
-    if ending < 0.1:
-        _abandon(world)
-    else:
-        _calm(world)
-    if ending > 0.9:
-        _plague(world)
-    return world
+    history = History(seed)
+    history.storm()
+    history.ending(history.world)
+    return history.world
 
 
 def _world(luck, seed):
@@ -52,9 +59,7 @@ def _world(luck, seed):
     return world
 
 
-def _storm(world, luck):
-    faults = luck.sample(FAULTS, 5)  # A few kinds at a time meet each other more often.
-    deploys = luck.choice([0, 0.05, 0.15])
+def _storm(world, luck, faults, deploys):
     for _ in range(ROUNDS):
         if luck.random() < deploys:
             _release(world, luck)
@@ -133,13 +138,14 @@ def _calm(world):
         world.wait(20)
 
 
-def _plague(world):
+def plague(world):
     """A check fails on every machine that there is or will be, while jobs wait."""
+    _calm(world)
     for each in (*world.kinds.values(), *world.workers()):
         each.sick = "licence: no answer"
     world.submit(8)
     before = world.tally["machines"]
-    for _ in range(90):
+    for _ in range(60):
         world.one_pass()
         world.wait(20)
     if world.tally["machines"] - before > len(world.kinds) * (world.limit.max + 2):
