@@ -86,7 +86,8 @@ class Deployment:
             return manifest_without_aws(load_environment(self.folder))
         with aws_errors("read the pool's manifest", self._not_deployed):
             found = self.session.client("s3").get_object(Bucket=self.bucket, Key=names.MANIFEST_KEY)
-            return Manifest.model_validate_json(found["Body"].read())
+            # In a rollback, the code that wrote it is newer than this.
+            return Manifest.model_validate_json(found["Body"].read(), extra="ignore")
 
     def ask(self, request: dict[str, Any]) -> dict[str, Any]:
         is_service = self.settings.autoscaler == "service"
