@@ -23,7 +23,7 @@ _BOOKS = (
     "Draining", "DrainReason", "NumDynamicSlots", "NumDynamicSlotsTime", "FlockyardEndsAt",
     "AuthenticatedIdentity", "Machine", "LastDrainStopTime", "FlockyardCordon", "FlockyardSick",
     "FlockyardFault", "FlockyardCheckedAt", "FlockyardChecked", "FlockyardDoubt",
-    "FlockyardWelcome",
+    "FlockyardWelcome", "FlockyardCordonRead",
 )  # fmt: skip
 _ALWAYS = (
     "Requirements", "Rank", "MachineResources", "TotalSlotCpus", "TotalSlotMemory",
@@ -134,7 +134,7 @@ class Calls:
             _text(ad, "FlockyardNode") == slot.node
             and _text(ad, "State") == "Drained"
             and _text(ad, "DrainReason") == DRAIN_REASON
-            and (slot.cordon or not _text(ad, "FlockyardCordon"))
+            and (slot.cordon or not _said(ad, "FlockyardCordon"))
             and number(value_of(ad, "NumDynamicSlots")) == 0
             for ad in found
         )
@@ -198,7 +198,7 @@ class Calls:
             machine_ads.stop_clock(ad, self._when(ad, "FlockyardEndsAt") - time.time())
         closed = value_of(ad, "Draining") is True or _text(ad, "State") == "Drained"
         sick, cordon, doubt = (_said(ad, f"Flockyard{n}") for n in ("Sick", "Cordon", "Doubt"))
-        picky = isinstance(value_of(ad, "FlockyardWelcome"), classad2.ExprTree)
+        picky = "FlockyardWelcome" in ad and value_of(ad, "FlockyardWelcome") is not True
         _settle(ad, fit=not (sick or cordon or picky))
         changed = max(self._when(ad, "NumDynamicSlotsTime"), self._when(ad, "DaemonStartTime"))
         return Slot(

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 
-from pydantic import TypeAdapter, ValidationError
-
 from flockyard.autoscaler import controls, cordons
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.autoscaler.controls import Controls
 from flockyard.autoscaler.store import Store
 from flockyard.spec.errors import UserError
-from flockyard.spec.upkeep import MOST_CORDONS, Reason
+from flockyard.spec.upkeep import MOST_CORDONS, checked_reason
 
 _MOST_SHOWN = 20
 
@@ -20,12 +18,9 @@ def cordon(store: Store, outcome: Outcome, typed: str, reason: str) -> str:
     if name not in known:
         raise UserError(
             f"no machine or group is named {name[:80]!r}: name one of "
-            f"{', '.join(known[:_MOST_SHOWN])}. For a home's machine, see docs/upkeep.md"
+            f"{', '.join(known[:_MOST_SHOWN])}. For a home's machine, add --home"
         )
-    try:
-        reason = TypeAdapter(Reason).validate_python(reason.strip())
-    except ValidationError:
-        raise UserError("give a reason, as one line of at most 200 characters") from None
+    reason = checked_reason(reason)
     # A machine that the autoscaler has forgotten is gone for good.
     alive = {*known, *outcome.context.state.machines}
 

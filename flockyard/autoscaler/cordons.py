@@ -24,7 +24,8 @@ def reason(
 
 def announced(manifest: Manifest, controls: Controls) -> list[str] | None:
     """The names for the heartbeat. None if they are unknown, so that workers keep what they had."""
-    return None if controls.damaged else sorted({*manifest.cordons, *controls.cordons})
+    groups = (group.name for group in manifest.groups if reason(manifest, controls, group))
+    return None if controls.damaged else sorted({*manifest.cordons, *controls.cordons, *groups})
 
 
 def host_names(slot: Slot | None) -> tuple[str, ...]:

@@ -2,11 +2,13 @@
 
 from collections import Counter
 
-from flockyard.autoscaler import availability, backoff
+from flockyard.autoscaler import availability, backoff, cordons, rolling
 from flockyard.autoscaler.autoscaler import Outcome
+from flockyard.autoscaler.condor import Slot
 from flockyard.autoscaler.context import Context
 from flockyard.autoscaler.status import (
     BackOff,
+    Cordon,
     DemandStatus,
     GroupStatus,
     MachineStatus,
@@ -16,7 +18,7 @@ from flockyard.autoscaler.status import (
 )
 from flockyard.backends.sites import SILENT
 from flockyard.planner.plan import Reason
-from flockyard.planner.snapshot import Group
+from flockyard.planner.snapshot import Group, Node
 
 _MOST_REASONS = 100
 
@@ -45,6 +47,8 @@ def status(outcome: Outcome) -> Status:
         ),
         # A look notes decisions too, but only a pass makes them.
         decisions=[each for each in context.state.decisions if each.time <= (passed or 0)],
+        rolling=rolling.progress(context, seen.snapshot),
+        cordons=_cordons(outcome),
     )
 
 
@@ -52,17 +56,43 @@ def machines(outcome: Outcome) -> list[MachineStatus]:
     """Those that are listed, and those that have been asked for."""
     seen = outcome.seen
     return [
-        MachineStatus(
-            id=node.id,
-            group=node.group,
-            state=node.state,
-            age_seconds=round(node.age_seconds),
-            idle_seconds=None if node.idle_seconds is None else round(node.idle_seconds),
-            jobs=seen.sight.slots[node.id].jobs if node.id in seen.sight.slots else None,
-        )
+        _machine(outcome.context, node, seen.sight.slots.get(node.id))
         for node in seen.snapshot.nodes
         if node.id in seen.running or node.state == "booting"
     ]
+
+
+def _machine(context: Context, node: Node, slot: Slot | None) -> MachineStatus:
+    ordered = context.cordon(node.group, node.id)
+    found = MachineStatus(
+        id=node.id,
+        group=node.group,
+        state=node.state,
+        age_seconds=round(node.age_seconds),
+        idle_seconds=None if node.idle_seconds is None else round(node.idle_seconds),
+        outdated=node.outdated or None,
+        cordon=ordered or (slot and slot.cordon) or None,
+    )
+    if slot is None:
+        return found
+    # A pilot does not say that it has heard: it leaves.
+    pending = bool(ordered) and not (slot.cordon or context.groups[node.group].site)
+    said = {name: getattr(slot, name) or None for name in ("host", "drain_reason", "sick", "doubt")}
+    return found.model_copy(update={"jobs": slot.jobs, "cordon_pending": pending or None, **said})
+
+
+def _cordons(outcome: Outcome) -> list[Cordon]:
+    context, seen = outcome.context, outcome.seen
+    kinds = {group.workers for group in context.groups.values()}
+    alive = {*kinds, *context.groups, *seen.running}
+    listed = cordons.listed(context.manifest, context.controls)
+    found = [each for name, each in listed.items() if name in alive or each.source == "settings"]
+    for node in seen.snapshot.nodes:
+        slot = seen.sight.slots.get(node.id)
+        known = context.cordon(node.group, node.id) or listed.keys() & cordons.host_names(slot)
+        if slot and slot.cordon and not known:
+            found.append(Cordon(name=node.id, reason=slot.cordon, source="machine"))
+    return found
 
 
 def uncounted(outcome: Outcome) -> dict[str, str]:
@@ -98,6 +128,7 @@ def _group(context: Context, group: Group, count: int) -> GroupStatus:
         back_off=back_off,
         retiring=group.name in context.controls.retiring,
         learned=memory.learned is not None,
+        cordon=context.cordon(group.name) or None,
     )
 
 

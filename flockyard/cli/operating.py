@@ -9,6 +9,7 @@ import typer
 
 from flockyard.cli.arguments import AsJson, Env
 from flockyard.cli.folders import write_files
+from flockyard.cli.upkeep import AtHome
 from flockyard.spec import names
 from flockyard.spec.errors import UserError
 
@@ -17,12 +18,16 @@ Machine = Annotated[
 ]
 
 
-def status(env: Env, as_json: AsJson = False) -> None:
+def status(env: Env, as_json: AsJson = False, home: AtHome = False) -> None:
     """Show groups, machines, demand, spend, back-offs and the latest decisions."""
     from flockyard.autoscaler.status import Status
+    from flockyard.cli import home_pool
     from flockyard.cli.remote import ask
     from flockyard.cli.status_tables import print_status
 
+    if home_pool.is_all_there_is(env) or home:
+        home_pool.print_status(as_json)
+        return
     found = ask(env, {"command": "status"})["status"]
     if as_json:
         print(json.dumps(found, indent=2))

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from flockyard.autoscaler.status import GroupStatus, Status
+from flockyard.autoscaler.status import GroupStatus, MachineStatus, Status
 from flockyard.cli.tables import print_line, print_table
 
 
@@ -19,6 +19,12 @@ def print_status(status: Status) -> None:
     print_line(f"Demand: {demand.idle_jobs} idle jobs of {demand.shapes} shapes.{partial}")
     for problem in status.problems:
         print_line(f"Problem: {problem}")
+    for roll in status.rolling:
+        held = f"; held: {roll.held}" if roll.held else ""
+        print_line(
+            f"Rolling change of {roll.workers}: {roll.outdated} of an older release, "
+            f"{roll.leaving} leaving, {roll.at_once} at once{held}."
+        )
     print_table(
         ["Group", "$/hour", "Machines", "Workers' limit", "State"],
         [
@@ -27,11 +33,22 @@ def print_status(status: Status) -> None:
         ],
     )
     print_table(
-        ["Machine", "Group", "State", "Jobs", "Age", "Idle for"],
+        ["Machine", "Group", "State", "Jobs", "Age", "Idle for", "Notes"],
         [
-            [m.id, m.group, m.state, m.jobs, _duration(m.age_seconds), _duration(m.idle_seconds)]
+            [
+                m.id,
+                m.group,
+                m.state,
+                m.jobs,
+                _duration(m.age_seconds),
+                _duration(m.idle_seconds),
+                _notes(m),
+            ]
             for m in status.machines
         ],
+    )
+    print_table(
+        ["Cordoned", "Set by", "Why"], [[c.name, c.source, c.reason] for c in status.cordons]
     )
     print_table(
         ["Schedd", "Idle jobs", "Heard", "Demand is"],
@@ -67,6 +84,18 @@ def _money(spent: float, budget: float | None) -> str:
 
 def _because(what: str, detail: str | None) -> str:
     return f"{what}: {detail}" if detail else what
+
+
+def _notes(machine: MachineStatus) -> str:
+    notes = (
+        machine.outdated and "of an older release",
+        machine.sick and f"sick: {machine.sick}",
+        machine.doubt,
+        machine.cordon and f"cordoned: {machine.cordon}",
+        machine.cordon_pending and "yet to hear of its cordon",
+        machine.drain_reason and f"drained by: {machine.drain_reason}",
+    )
+    return "; ".join(note for note in notes if isinstance(note, str) and note)
 
 
 def _state(group: GroupStatus) -> str:

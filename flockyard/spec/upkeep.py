@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
+from flockyard.spec.errors import UserError
 from flockyard.spec.script import ScriptPath
 from flockyard.spec.values import (
     Gibibytes,
@@ -26,6 +27,13 @@ Cordoned = Annotated[
 ]
 Reason = Annotated[Line, Field(min_length=1, max_length=200)]
 Cordons = Annotated[dict[Cordoned, Reason], Field(max_length=MOST_CORDONS)]
+
+
+def checked_reason(text: str) -> str:
+    try:
+        return TypeAdapter(Reason).validate_python(text.strip())
+    except ValidationError:
+        raise UserError("give a reason, as one line of at most 200 characters") from None
 
 
 class Check(Model):
