@@ -1,0 +1,171 @@
+"""Whose fault fast failures are, in simulated time."""
+
+import heapq
+import json
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+from flockyard.node.features.black_hole import Judge
+
+from tests.environments import ROOT
+from tests.upkeep.monitor import powershell
+
+FAST, PATIENCE = 60, 300
+SETTLED = ("", "", "true")
+
+
+def ad(number, code=1, seconds=1, user="ann", cluster=7, **more):
+    return {
+        "User": f'"{user}@x"',
+        "GlobalJobId": f'"desk#{cluster}.{number}#1"',
+        "ExitCode": str(code),
+        "JobDuration": str(seconds),
+        **more,
+    }
+
+
+def row(host, outcomes="", user="undefined", job="undefined", age="undefined"):
+    return f"{host}\t{outcomes}\t{user}\t{job}\t{age}\n"
+
+
+def verdict(judge, now, *ads):
+    for each in ads:
+        judge.ended(each, now)
+    judge.decide(now)
+    return judge.fault, judge.doubt, judge.welcome
+
+
+@pytest.fixture
+def judge():
+    return Judge("here", 2, FAST, PATIENCE)
+
+
+def test_a_lone_machine_turns_only_the_failing_user_away_and_only_for_a_while(judge):
+    fault, doubt, welcome = verdict(judge, 0, *map(ad, range(3)))
+    assert (fault, bool(doubt), welcome) == ("", True, 'TARGET.User =!= "ann@x"')
+    assert verdict(judge, PATIENCE) == SETTLED
+    assert verdict(judge, PATIENCE + 1, *map(ad, range(3, 500))) == SETTLED
+
+
+def test_the_fast_failures_of_several_users_close_a_lone_machine(judge):
+    ads = [ad(0, user=user, cluster=i) for i, user in enumerate(["ann", "ann", "bo", "cy"])]
+    assert verdict(judge, 0, *ads)[::2] == ("", "false")
+    assert verdict(judge, PATIENCE)[0].startswith("black-hole: 4 jobs")
+
+
+def test_an_excuse_outlasts_the_machine_that_gave_it(judge):
+    verdict(judge, 0, *map(ad, range(3)))
+    judge.hear(row("there", "ann@x/desk#7/0/1/-1"), 1)
+    assert verdict(judge, 1) == SETTLED
+    judge.hear("", 2)
+    assert verdict(judge, 2) == SETTLED
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        {"seconds": FAST},
+        {"code": 0},
+        {"ToE": '[ How = "DEACTIVATE_CLAIM" ]'},
+        {"ExitSignal": "15", "ExitBySignal": "true"},
+    ],
+)
+def test_jobs_that_last_succeed_or_are_removed_raise_no_doubt(judge, harmless):
+    assert verdict(judge, 0, *(ad(n, **harmless) for n in range(50))) == SETTLED
+
+
+def test_failures_minutes_apart_raise_no_doubt(judge):
+    for n in range(20):
+        assert verdict(judge, 200 * n) == SETTLED
+        assert verdict(judge, 200 * n, ad(0, cluster=n)) == SETTLED
+
+
+def simulate(cores, holes, machines, fails, seconds):
+    """300 jobs of one cluster. A machine learns of an end once its core has begun the next."""
+    judges = [Judge(f"m{i}", cores, FAST, PATIENCE) for i in range(machines)]
+    waiting, running, started = list(range(300))[::-1], {}, [0] * machines
+    events = [(core / 100, m, core) for m in range(machines) for core in range(cores)]
+    heapq.heapify(events)
+    while waiting and events[0][0] < 20_000:
+        now, m, core = heapq.heappop(events)
+        judge, done = judges[m], running.pop((m, core), None)
+        is_open = not judge.fault and judge.welcome == "true"
+        if done:
+            judge.ended(done[2], now)
+        elif judge.question():
+            table = [row(f"m{i}", other.outcomes(now)) for i, other in enumerate(judges)]
+            for (i, _), (began, number, _) in running.items():
+                job = f"desk#7.{number}#1"
+                table.append(row(f"m{i}", judges[i].outcomes(now), "ann@x", job, int(now - began)))
+            judge.hear("".join(table), now)
+        judge.decide(now)
+        took = 5
+        if is_open:
+            number = waiting.pop()
+            took, code = (1, 1) if m < holes or fails(number) else (seconds(), 0)
+            running[m, core] = now, number, ad(number, code, took)
+            started[m] += 1
+        heapq.heappush(events, (now + took, m, core))
+    return [bool(judge.fault) for judge in judges], started
+
+
+@pytest.mark.parametrize("cores", [1, 2, 8])
+@pytest.mark.parametrize("seconds", [2, 100, 1000])
+def test_a_black_hole_alone_is_out_after_at_most_five_jobs_a_core(cores, seconds):
+    chance = random.Random(cores * seconds)
+    sick, started = simulate(cores, 1, 3, lambda _: False, lambda: chance.uniform(1, 2) * seconds)
+    assert sick == [True, False, False]
+    assert started[0] <= 5 * cores
+
+
+@pytest.mark.parametrize("cores", [1, 2, 8])
+@pytest.mark.parametrize("first_bad", [0, 1, 10, 100])
+@pytest.mark.parametrize("seconds", [2, 200])
+def test_a_cluster_that_fails_from_some_job_on_takes_out_no_machine(cores, first_bad, seconds):
+    chance = random.Random(first_bad)
+    sick, started = simulate(
+        cores, 0, 3, lambda number: number >= first_bad, lambda: chance.uniform(1, 2) * seconds
+    )
+    assert (sick, sum(started)) == ([False] * 3, 300)
+
+
+def random_history(chance):
+    steps, now = [], 0
+    for number in range(25):
+        now += chance.choice([1, 1, 1, 1, 1, 1, 100, 400, 4000])
+        user, cluster = chance.choice([("ann", 7)] * 5 + [("ann", 8), ("b o", 9)])
+        if chance.random() < 0.75:
+            ended = ad(number, int(chance.random() < 0.93), 1.5, user, cluster)
+            steps.append({"now": now, "ended": ended, "heard": ""})
+        else:
+            best, bad = chance.randrange(25), chance.choice([0, 0, 1])
+            told = chance.choice(["", f"ann@x/desk#7/5/{bad}/{best}", f"b_o@x/desk#3/0/{bad}/-1"])
+            job = f"desk#7.{chance.randrange(25)}#1"
+            heard = row(
+                chance.choice(["a", "a", "here"]), told, "ann@x", job, chance.choice([5, 70])
+            )
+            steps.append({"now": now, "ended": None, "heard": heard + row("b") + "a warning"})
+    return {"cores": chance.choice([1, 2]), "steps": steps}
+
+
+@pytest.mark.lab
+@pytest.mark.slow
+def test_windows_comes_to_the_same_verdicts(tmp_path):
+    histories, expected = [random_history(random.Random(seed)) for seed in range(20)], []
+    for history in histories:
+        judge = Judge("here", history["cores"], FAST, PATIENCE)
+        for step in history["steps"]:
+            if step["ended"]:
+                judge.ended(step["ended"], step["now"])
+            else:
+                judge.hear(step["heard"], step["now"])
+            expected.append("|".join((*verdict(judge, step["now"]), judge.outcomes(step["now"]))))
+    for kind in ("do well on other", " users|", "|false|", "|TARGET.User", "TARGET.ClusterId"):
+        assert any(kind in line for line in expected), kind
+    (tmp_path / "histories").write_text(json.dumps(histories))
+    script = ROOT / "scripts/node/features/black-hole.ps1"
+    command = [powershell(tmp_path), "-File", Path(__file__).with_name("replay.ps1"), script]
+    done = subprocess.run([*command, tmp_path / "histories"], capture_output=True, text=True)
+    assert done.stdout.splitlines() == expected, done.stderr
