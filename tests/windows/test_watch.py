@@ -113,3 +113,11 @@ def test_a_worker_of_a_closed_group_does_not_hear_the_heartbeat(running):
     collector_says(running, f'{BEAT} ",another,{group},"')
     watch(running)
     assert supervised(running) == "FlockyardSupervised = false"
+
+
+def test_cordons_are_noted_on_the_disk_and_kept_if_the_autoscaler_does_not_know_them(running):
+    group = json.loads(running.path(rf"{ROOT}\machine.json").read_text())["GROUP"]
+    for told, noted in [(f'",{group},"', [group]), ("undefined", [group]), ('",,"', [])]:
+        collector_says(running, f'{BEAT} {told} ",,"')
+        watch(running)
+        assert running.path(rf"{ROOT}\cordons.txt").read_text().split() == noted

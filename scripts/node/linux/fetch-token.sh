@@ -10,3 +10,8 @@ fetch() {
 
 fetch drain_key /etc/condor/passwords.d drain
 fetch token /etc/condor/tokens.d flockyard
+
+# The health checks run as condor, and read the collector. No job has that account.
+install -d -m 755 /var/lib/flockyard
+install -d -o condor -m 700 /var/lib/flockyard/tokens
+install -o condor -m 600 /etc/condor/tokens.d/flockyard /var/lib/flockyard/tokens/

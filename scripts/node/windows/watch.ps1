@@ -11,16 +11,31 @@ function Get-Heartbeat {
     # quotes, and the collector itself sets the first.
     $start = "`"autoscaler@$($Pool.DOMAIN)`" `"FlockyardAutoscaler`" "
     $ads = & "$Condor\bin\condor_status.exe" -any -constraint 'Heartbeat =!= undefined' `
-        '-af:V' AuthenticatedIdentity MyType Heartbeat ClosedGroups 2>$null
+        '-af:V' AuthenticatedIdentity MyType Heartbeat Cordoned ClosedGroups 2>$null
     if ($LASTEXITCODE) { Set-Content -Encoding Ascii -Path $Missed -Value $LASTEXITCODE }
-    $ads | Where-Object { "$_".StartsWith($start) -and -not "$_".Contains(",$($Machine.GROUP),") } |
+    $ads | Where-Object { "$_".StartsWith($start) } |
+        Where-Object { -not "$_".Split(' ')[-1].Contains(",$($Machine.GROUP),") } |
         Select-Object -First 1
+}
+
+# health.ps1 reads the list. It is on the disk, so that a cordon holds from the start of a reboot.
+function Save-Cordons([string] $Names) {
+    if (-not $Names.StartsWith('",')) { return }
+    $file, $lines = (Join-Path (Convert-Path $Root) cordons.txt), $Names.Trim('"').Replace(',', "`n")
+    if ([IO.File]::Exists($file) -and [IO.File]::ReadAllText($file) -eq $lines) { return }
+    [IO.File]::WriteAllText("$file.new", $lines)
+    if ([IO.File]::Exists($file)) {
+        [IO.File]::Replace("$file.new", $file, [NullString]::Value)
+    } else {
+        [IO.File]::Move("$file.new", $file)
+    }
 }
 
 # Not even a damaged HTCondor may keep the machine from powering off.
 $beat = try { Get-Heartbeat } catch { Write-Step "$_" }
 if ($beat -and $beat -ne (Get-Content $Heartbeat)) {
     Set-Content -Encoding Ascii -Path $Heartbeat -Value $beat
+    try { Save-Cordons "$beat".Split(' ')[3] } catch { Write-Step "$_" }
 }
 
 # Three periods after it closed, any job that was matched before has started.
