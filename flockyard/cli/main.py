@@ -1,5 +1,7 @@
 """The `flockyard` command. Commands import what is slow to load only when they run."""
 
+import atexit
+import gc
 import sys
 from typing import Any
 
@@ -62,6 +64,7 @@ app.add_typer(lab.app, name="lab", rich_help_panel="The lab")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # A last collection would be a sixth of a short command's time.
     try:
         app()
     except UserError as error:
