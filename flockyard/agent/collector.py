@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from flockyard.agent import programs
-from flockyard.agent.messages import ORDER, REPORT, Order, Report, packed
+from flockyard.agent.messages import ORDER, REPORT, Order, Report, expiry_of, packed
 from flockyard.agent.site import AgentError, Site
 
 
@@ -18,11 +18,9 @@ class Collector:
         self._site = site
 
     def token_expires(self) -> int:
-        try:
-            claims = base64.urlsafe_b64decode(self._token().split(".")[1] + "==")
-            return int(json.loads(claims)["exp"]) * 1000
-        except (ValueError, LookupError, TypeError):
-            raise AgentError(f"{self._site.token} is not a site's token") from None
+        if not (expires := expiry_of(self._token())):
+            raise AgentError(f"{self._site.token} is not a site's token")
+        return expires * 1000
 
     def orders(self) -> dict[str, Order]:
         """By group. The collector itself writes into an ad who has sent it."""
@@ -45,7 +43,8 @@ class Collector:
 
     def pilot_token(self, seconds: int) -> str:
         """One that can join the pool, and can write neither an order nor a report."""
-        options = ["-type", "collector", "-key", self._site.key, "-lifetime", str(seconds)]
+        options = ["-type", "collector", "-lifetime", str(seconds)]
+        options += ["-key", self._site.key] if self._site.key else []
         scopes = ["-authz", "READ", "-authz", "ADVERTISE_STARTD"]
         return self._run("condor_token_fetch", *options, *scopes).strip()
 

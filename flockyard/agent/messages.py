@@ -79,3 +79,12 @@ def group_of(pilot: str) -> str | None:
 def packed(message: Order | Report) -> str:
     """As base64, so that no word of a batch system's can break out of a ClassAd's string."""
     return base64.b64encode(json.dumps(asdict(message)).encode()).decode()
+
+
+def expiry_of(token: str) -> int | None:
+    """In seconds since 1970. The token's signature may have been left off."""
+    try:
+        expires = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+    return expires if isinstance(expires, int) and 0 < expires < 2**34 else None

@@ -37,7 +37,7 @@ class Site:
     name: str
     domain: str
     collector: str
-    # The collector's key for pilots' tokens.
+    # The collector's key for pilots' tokens, unless it chooses one itself.
     key: str
     interval: int
     # A digest of what the folder was made from, by which the autoscaler knows an outdated one.

@@ -65,6 +65,12 @@ def alarms(intervals: Intervals) -> list[Alarm]:
             evaluation_periods=2,
         ),
         Alarm(
+            "token-expiring",
+            "TokensExpiring",
+            "A token ends within three weeks. Run `flockyard status` to see whose.",
+            period=3600,
+        ),
+        Alarm(
             "budget-spent",
             "MonthBudgetSpent",
             "What is left of `budget.per_month` pays for no machine: none is launched until next "

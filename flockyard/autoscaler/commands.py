@@ -67,7 +67,7 @@ def _parsed(request: object) -> Request:
         raise UserError(f"the autoscaler cannot answer this: {field}: {fault['msg']}") from None
 
 
-def _answer(deployment: Deployment, request: Request) -> Answer:
+def _answer(deployment: Deployment, request: Request) -> Answer:  # noqa: C901 (a table)
     match request.command:
         case "status":
             return {"status": _json(report.status(_look(deployment)))}

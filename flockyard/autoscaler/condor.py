@@ -25,12 +25,15 @@ class Published:
     time: float = 0
     took: float = 0
     pause: float = 0
+    token_expires: float | None = None
 
 
 @dataclass(frozen=True)
 class Bulletin:
     collector_started: float | None
     published: list[Published]
+    # Our own.
+    token_expires: float | None = None
 
 
 @dataclass(frozen=True)

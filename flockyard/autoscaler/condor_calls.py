@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from flockyard.agent.messages import ORDER, REPORT, Order, packed
+from flockyard.agent.messages import ORDER, REPORT, Order, expiry_of, packed
 from flockyard.autoscaler import machine_ads
 from flockyard.autoscaler.condor import DRAIN_REASON, Bulletin, Published, Slot
 from flockyard.autoscaler.machine_ads import amount, value_of
@@ -47,6 +47,7 @@ class Calls:
         self._domain = names.domain(target.pool)
         _configure(tokens, self._domain if target.inside_vpc else "")
         self._collector = htcondor2.Collector(target.collector)
+        self._expires = expiry_of((tokens / "token").read_text())
         self._ahead = 0.0  # The collector's clock less ours.
 
     def bulletin(self) -> Bulletin:
@@ -57,7 +58,7 @@ class Calls:
                 self._ahead = ahead if abs(ahead) > 5 else 0
         demand = f'MyType == "FlockyardDemand" && Domain == "{self._domain}"'
         found = self._collector.query(htcondor2.AdType.Schedd, demand)
-        return Bulletin(self._started(), [self._published(ad) for ad in found])
+        return Bulletin(self._started(), [self._published(ad) for ad in found], self._expires)
 
     def slots(self, attributes: Collection[str], as_of: float) -> dict[str, Slot]:
         wanted = {name.lower() for name in attributes}
@@ -170,6 +171,7 @@ class Calls:
             time=amount(ad, "Time"),
             took=amount(ad, "Took"),
             pause=amount(ad, "Pause"),
+            token_expires=expiry_of(_text(ad, "Claims")),
         )
 
     def _dynamic_slots(self, whole: list[ClassAd]) -> dict[str, list[ClassAd]]:

@@ -31,6 +31,7 @@ class Demand:
     complete: bool = False
     jobs: list[Job] = field(default_factory=list)
     schedds: list[ScheddStatus] = field(default_factory=list)
+    token_expires: dict[str, float | None] = field(default_factory=dict)
 
     def words(self) -> set[str]:
         """Whatever the jobs might refer to in a machine's ad."""
@@ -77,6 +78,7 @@ class Reader:
             resting = ad is not None and not jobs and _is_smoke(ad, pool)
             if not resting:
                 demand.schedds.append(status)
+                demand.token_expires[name] = ad.token_expires if ad else None
             rows.append(jobs)
             if resting or (ad is None and status.state == "ignored"):
                 del state.schedds[name]

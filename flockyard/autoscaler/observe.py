@@ -95,7 +95,7 @@ class Observer:
         restarted = abs(started - (state.collector_started or 0)) > _CLOCK_JITTER
         # Any worker can forge an ad, so one counts only for a machine that the back end lists.
         ours = {name: slot for name, slot in slots.items() if name in listed}
-        sight = Sight(ours, True, _unbroken(context, restarted))
+        sight = Sight(ours, True, _unbroken(context, restarted), bulletin.token_expires)
         state.collector_started, state.watched_at = started, context.now
         return demand, sight
 

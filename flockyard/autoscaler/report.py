@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from flockyard.autoscaler import availability, backoff, cordons, rolling
+from flockyard.autoscaler import availability, backoff, cordons, expiry, rolling
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.autoscaler.condor import Slot
 from flockyard.autoscaler.context import Context
@@ -34,11 +34,12 @@ def status(outcome: Outcome) -> Status:
         paused=context.controls.paused,
         collector_read=seen.sight.readable,
         last_pass_age_seconds=None if passed is None else max(0, context.now - passed),
-        problems=[*context.problems, *outcome.plan.warnings[:20]],
+        problems=[*context.problems, *expiry.warnings(outcome)[:20], *outcome.plan.warnings[:20]],
         groups=[_group(context, group, counts[group.name]) for group in seen.snapshot.groups],
         machines=listed,
         demand=_demand(outcome),
         schedds=seen.demand.schedds,
+        token_expires=expiry.expiries(outcome),
         spend=Spend(
             per_hour=round(sum(each.group.price_per_hour for each in seen.running.values()), 6),
             this_month=round(seen.spent, 6),

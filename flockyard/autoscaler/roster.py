@@ -20,6 +20,7 @@ class Sight:
     readable: bool
     # Seconds since the last reading, or None if a machine could have come and gone unseen.
     unbroken: float | None
+    token_expires: float | None = None
 
 
 @dataclass(frozen=True)

@@ -120,3 +120,5 @@ class Status(Form):
     decisions: list[Decision]
     rolling: list[Roll] = []
     cordons: list[Cordon] = []
+    # By holder.
+    token_expires: dict[str, float] = {}

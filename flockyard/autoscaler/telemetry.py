@@ -4,7 +4,7 @@ import json
 import time
 from typing import Any
 
-from flockyard.autoscaler import health
+from flockyard.autoscaler import expiry, health
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.spec import names
 
@@ -35,6 +35,7 @@ def log_pass(outcome: Outcome, seconds: float) -> None:
         complete=outcome.seen.snapshot.complete,
         problems=[
             *context.problems,
+            *expiry.warnings(outcome),
             *outcome.plan.warnings,
             *(f"{each.name}: {each.problem}" for each in schedds),
         ][:20],
@@ -56,6 +57,7 @@ def metrics(outcome: Outcome) -> dict[str, float]:
         "GroupsUnhealthy": sum(health.is_paused(context, name) for name in context.groups),
         "MonthBudgetSpent": int(_is_month_spent(outcome)),
         "MachinesOverdue": _overdue(outcome),
+        "TokensExpiring": len(expiry.warnings(outcome)),
         "Machines": len(seen.running),
         "IdleJobs": sum(job.count for job in seen.snapshot.jobs),
         "WaitingJobs": sum(each.count for each in outcome.plan.waiting),

@@ -14,6 +14,7 @@ EVERY_ROLE = ("boot.sh", "install.sh", "upload-log.sh", "units/flockyard-log.ser
 COLLECTOR = (
     "broker-ids.sh",
     "collector.sh",
+    "keys.py",
     "tokens.py",
     "units/flockyard-broker-ids.service",
     "units/flockyard-tokens.service",

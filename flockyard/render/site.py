@@ -35,7 +35,7 @@ def agent_files(
         "name": name,
         "domain": domain,
         "collector": collector,
-        "key": domain if pool.own_collector else "POOL",
+        "key": domain if pool.own_collector else "",
         "interval": pool.intervals.demand,
         "kit": kit_digest(pool, site),
         "provider": provider,

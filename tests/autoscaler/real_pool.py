@@ -18,6 +18,7 @@ from flockyard.lab.image import ensure_image
 
 SCRIPT = Path(__file__).parents[2] / "scripts/node/home/demand.sh"
 DOMAIN = "test.flockyard"
+YEAR = 365 * 86400
 Found = TypeVar("Found")
 
 
@@ -63,6 +64,7 @@ class RealPool:
 
     def token(self, user: str, *scopes: str, key: str = "POOL") -> str:
         options = [word for scope in scopes for word in ("-authz", scope)]
+        options += ["-lifetime", str(YEAR)]
         knobs = using("worker") if key == "workers" else {}
         identity = f"{user}@{DOMAIN}"
         return self.run(

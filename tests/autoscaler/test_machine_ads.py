@@ -61,5 +61,6 @@ def test_a_job_newer_than_the_digest_leaves_its_room_though_the_startd_has_not_t
     )
     monkeypatch.setattr(condor_calls, "_configure", lambda *_: None)
     monkeypatch.setattr(condor_calls.htcondor2, "Collector", lambda _: collector)
+    (tmp_path / "token").touch()
     calls = condor_calls.Calls(condor_calls.Target("test", "", False), tmp_path)
     assert parse(calls.slots(["cpus"], as_of=100)["i-1"].ad)["Cpus"] == free

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from flockyard.agent.messages import REPORT
-from flockyard.autoscaler import report
+from flockyard.autoscaler import report, telemetry
 from flockyard.backends.sites import Letter
 from flockyard.spec.pilots import Site
 from tests.autoscaler.model.sites import PENDING, SiteWorld
@@ -109,6 +109,18 @@ def test_retire_does_not_take_a_site_that_it_cannot_see_for_empty(world):
     site = world.manifest.sites["campus"]
     world.manifest.sites["campus"] = site.model_copy(update={"site": Site(kubernetes={})})
     assert uncounted() == ["campus"]
+
+
+def test_a_sites_token_is_warned_of_three_weeks_before_it_ends(world):
+    world.campus.token_ends = world.now + 22 * 86400
+    world.run(40)
+    assert world.status().problems == []
+    world.campus.token_ends = world.now + 20 * 86400
+    world.run(40)
+    assert world.status().problems == [
+        "the token of the site campus ends on 2026-10-11: install a new join kit there"
+    ]
+    assert telemetry.metrics(world.outcome)["TokensExpiring"] == 1
 
 
 def test_an_expired_token_is_named_with_its_time_though_the_site_can_no_longer_say_so(world):

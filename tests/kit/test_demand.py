@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from flockyard.autoscaler import digest
-from tests.autoscaler.real_pool import DOMAIN, eventually
+from tests.autoscaler.real_pool import DOMAIN, YEAR, eventually
 from tests.kit.home import KITS
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
@@ -40,6 +40,9 @@ def test_the_autoscaler_reads_the_same_demand_from_both_scripts(new_home, cloud)
     assert (linux.schedd, windows.schedd) == ("submit.example.org", "ps1@submit.example.org")
     assert windows.asked == linux.asked == "Environment,Project"
     assert (windows.identity, windows.version) == (linux.identity, linux.version)
+    assert windows.token_expires == linux.token_expires == pytest.approx(linux.time + YEAR, abs=900)
+    signature = (cloud.folder / "home/token").read_text().strip().rpartition(".")[2]
+    assert signature not in cloud.run("condor_status", "-any", "-long")
     assert abs(windows.time - linux.time) < 120
     found = digest.read(windows.digest)
     assert found == digest.read(linux.digest)

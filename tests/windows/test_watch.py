@@ -66,6 +66,17 @@ def test_a_token_is_renewed_after_a_day(running):
     assert running.path(TOKEN).read_text() == "second.token"
 
 
+@pytest.mark.parametrize(
+    ("error", "token"),
+    [("AUTHENTICATE:1003:Failed", "second.token"), ("CEDAR:6001:Failed to connect", "first.token")],
+)
+def test_a_token_is_renewed_at_once_only_if_the_collector_refuses_it(running, error, token):
+    collector_says(running, f"' ; echo '{error}' >&2; echo '", code=1)
+    running.issue_token("second.token")
+    watch(running)
+    assert running.path(TOKEN).read_text() == token
+
+
 def test_a_failed_renewal_keeps_the_old_token_and_the_watch_goes_on(running):
     collector_says(running, BEAT)
     running.keep_secret("flockyard/test/worker", "{}")

@@ -64,6 +64,9 @@ function Send-Demand {
     $asked = @(@($answer -split ',') -cmatch '^[A-Za-z_][A-Za-z0-9_]{0,63}$' | Select-Object -First 100)
     $attributes = ($Always + $asked) -notmatch '^(undefined|Env|Environment|Args|Arguments|.*ClaimId.*)$'
 
+    $token = "$(Get-Content -LiteralPath (Join-Path $Tokens 'token'))"
+    $claims = $token.Split('.')[0, 1] -join '.' -creplace '[^A-Za-z0-9._-]'
+
     $began = Get-Time
     $packed = Compress-Digest (Get-Digest ($attributes -join ','))
     $took = (Get-Time) - $began
@@ -86,6 +89,7 @@ function Send-Demand {
             "Took = $took"
             "Pause = $pause"
             "Asked = `"$($asked -join ',')`""
+            "Claims = `"$claims`""
             "Digest = `"$packed`""
         )
         $null = Invoke-CloudOrExit condor_advertise 'UPDATE_SCHEDD_AD', $file

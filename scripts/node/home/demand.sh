@@ -66,6 +66,9 @@ host=$(condor_config_val FULL_HOSTNAME)
 name=$(condor_config_val SCHEDD_NAME 2>/dev/null) || name=
 schedd=$(printf '%s' "${name:+$name@}$host" | tr -cd 'A-Za-z0-9@._-')
 
+# The token less its signature, so that the autoscaler can warn before it expires.
+claims=$(cut -d. -f1,2 "$tokens/token" | tr -cd 'A-Za-z0-9._-')
+
 began=$(date +%s)
 # One monstrous job is cut to a line that the autoscaler skips, and leaves room for the others.
 packed=$(digest | cut -c 1-65536 | gzip | base64 | tr -d '\n' | head -c 1000000)
@@ -92,6 +95,7 @@ Time = $began
 Took = $took
 Pause = $pause
 Asked = "$(printf '%s\n' "$asked" | paste -sd, -)"
+Claims = "$claims"
 Digest = "$packed"
 AD
 sleep "$pause"

@@ -65,6 +65,10 @@ def _call(method: str, service: str, path: str, body: bytes, extra: dict[str, st
     return _send(method, f"https://{headers['host']}{path}", headers, body)
 
 
+def s3(method: str, name: str, body: bytes = b"") -> Any:
+    return _call(method, "s3", f"/{name}", body, {"content-type": "text/plain"} if body else {})
+
+
 def secrets_manager(action: str, **arguments: Any) -> Any:
     headers = {
         "content-type": "application/x-amz-json-1.1",
@@ -78,13 +82,13 @@ def main(command: str, name: str, field: str = "") -> None:
     if command == "metadata":
         print(metadata(name))
     elif command == "get":
-        response = _call("GET", "s3", f"/{name}", b"", {})
+        response = s3("GET", name)
         while chunk := response.read(1 << 20):
             sys.stdout.buffer.write(chunk)
         if response.length:
             raise AwsError(f"the download lacks its last {response.length} bytes")
     elif command == "put":
-        _call("PUT", "s3", f"/{name}", sys.stdin.buffer.read(), {"content-type": "text/plain"})
+        s3("PUT", name, sys.stdin.buffer.read())
     else:
         text = secrets_manager("GetSecretValue", SecretId=name)["SecretString"]
         sys.stdout.write(json.loads(text)[field] if field else text)

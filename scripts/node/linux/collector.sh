@@ -9,7 +9,7 @@ until python3 tokens.py; do sleep 3; done
 echo 'u flockyard-smoke -' | systemd-sysusers - >/dev/null 2>&1
 install -d -m 700 -o flockyard-smoke smoke/tokens
 install -m 600 -o flockyard-smoke /dev/null smoke/tokens/token
-condor_token_create -identity "flockyard-smoke@$FLOCKYARD_DOMAIN" -authz READ \
+condor_token_create -identity "flockyard-smoke@$FLOCKYARD_DOMAIN" -key POOL -authz READ \
     -authz ADVERTISE_SCHEDD >smoke/tokens/token
 
 systemctl enable --now condor.service flockyard-tokens.service flockyard-broker-ids.service \

@@ -4,6 +4,7 @@
 set -u
 heard=/run/flockyard-heartbeat
 cordons=/opt/flockyard/cordons.txt
+errors=/run/flockyard-heartbeat-errors
 token=/etc/condor/tokens.d/flockyard
 
 age() { echo $(($(date +%s) - $(stat -c %Y "$1"))); }
@@ -27,7 +28,7 @@ abandoned() { [ "$(age $heard)" -gt $((FLOCKYARD_DEAD_MAN + 3 * FLOCKYARD_UPDATE
 
 [ -e $heard ] || touch $heard
 while :; do
-    beat=$(heartbeat) || touch /run/flockyard-missed # await-broker.sh reads this
+    beat=$(heartbeat 2>$errors) || touch /run/flockyard-missed # await-broker.sh reads this
     if [ -n "$beat" ] && [ "$beat" != "$(cat $heard)" ]; then
         echo "$beat" >$heard
         note_cordons "${beat#* }"
@@ -36,7 +37,8 @@ while :; do
         echo "No heartbeat from the autoscaler for $(age $heard) s, and no job: powering off."
         systemctl poweroff
     fi
-    if [ "$(age $token)" -gt 86400 ]; then
+    # A collector that refuses the token has new keys.
+    if [ "$(age $token)" -gt 86400 ] || grep -q '^AUTHENTICATE' $errors; then
         /opt/flockyard/fetch-token.sh
     fi
     sleep "$FLOCKYARD_UPDATE"

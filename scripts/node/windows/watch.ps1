@@ -11,7 +11,8 @@ function Get-Heartbeat {
     # quotes, and the collector itself sets the first.
     $start = "`"autoscaler@$($Pool.DOMAIN)`" `"FlockyardAutoscaler`" "
     $ads = & "$Condor\bin\condor_status.exe" -any -constraint 'Heartbeat =!= undefined' `
-        '-af:V' AuthenticatedIdentity MyType Heartbeat Cordoned ClosedGroups 2>$null
+        '-af:V' AuthenticatedIdentity MyType Heartbeat Cordoned ClosedGroups 2>&1
+    $script:refused = @($ads | Where-Object { "$_".StartsWith('AUTHENTICATE') }).Count
     if ($LASTEXITCODE) { Set-Content -Encoding Ascii -Path $Missed -Value $LASTEXITCODE }
     $ads | Where-Object { "$_".StartsWith($start) } |
         Where-Object { -not "$_".Split(' ')[-1].Contains(",$($Machine.GROUP),") } |
@@ -31,6 +32,7 @@ function Save-Cordons([string] $Names) {
     }
 }
 
+$refused = 0
 # Not even a damaged HTCondor may keep the machine from powering off.
 $beat = try { Get-Heartbeat } catch { Write-Step "$_" }
 if ($beat -and $beat -ne (Get-Content $Heartbeat)) {
@@ -50,4 +52,5 @@ if ($silence -gt [int] $Pool.DEAD_MAN + 3 * $Pool.UPDATE -and
     }
 }
 
-if ((Get-Age $Token) -gt 86400) { & "$Root\fetch-token.ps1" }
+# A collector that refuses the token has new keys.
+if ($refused -or (Get-Age $Token) -gt 86400) { & "$Root\fetch-token.ps1" }
