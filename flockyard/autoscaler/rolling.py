@@ -44,6 +44,7 @@ def hear(context: Context, memory: MachineMemory, slot: Slot) -> None:
     elif group.site or not memory.prediction or memory.first_seen <= ours.outdated_until:
         memory.outdated, memory.prediction = True, None
     else:  # Its replacement would be just the same.
+        memory.suspect = True
         context.problems.append(
             f"{slot.node} is new, and not of the deployed release: run `pulumi up` to its end"
         )
@@ -83,12 +84,12 @@ def pace(context: Context, workers: str, nodes: list[Node]) -> Pace:
         n.outdated is True and machines[n.id].drained_at is not None for n in heard
     )
     new = [n for n in nodes if not n.outdated and n.state not in ("booting", "unknown")]
-    if any(node.state == "ready" and _is_proof(context, machines[node.id]) for node in new):
-        return Pace(at_once, max(0, free))
-    for name in groups:
+    proved = any(node.state == "ready" and _is_proof(context, machines[node.id]) for node in new)
+    # A release may work on one instance type, and not on another.
+    for name in sorted({node.group for node in nodes if node.outdated}) if proved else groups:
         if backoff.is_on_trial(context.memory(name)):
             return Pace(at_once, 0, f"the new release fails in {name}: {context.memory(name).why}")
-    trying = sum(node.set_apart in (None, "sick") for node in new)
+    trying = 0 if proved else sum(node.set_apart in (None, "sick") for node in new)
     held = "no machine of the new release has proved itself yet" if trying >= at_once else None
     return Pace(at_once, max(0, free - trying), held)
 

@@ -38,7 +38,7 @@ class MachineMemory(BaseModel):
     sick: str = ""
     # Since when its ad has said otherwise than `sick`.
     wavering_since: float | None = None
-    # Its last ad showed a failing check, or jobs that fail fast.
+    # Its last ad showed a failing check, jobs that fail fast, or a release that we did not expect.
     suspect: bool = False
     on_probation: bool = False
 
