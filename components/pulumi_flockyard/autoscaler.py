@@ -31,6 +31,8 @@ INTERFACE_ACTIONS = [
     "ec2:DescribeSubnets",
     "ec2:UnassignPrivateIpAddresses",
 ]
+# The function's code has this key set in its calls, and so gets none of those rights.
+NOT_THE_CODE = {"Null": {"lambda:SourceFunctionArn": "true"}}
 
 
 class Autoscaler(Component):
@@ -57,9 +59,11 @@ class Autoscaler(Component):
     ) -> None:
         if collector.pool.own_collector and not service:
             raise UserError("a Lambda cannot reach your own collector: pass service=True")
-        super().__init__("Autoscaler", resource_name, collector.tags_with(tags), opts)
+        budget = budget or Budget()
+        facts = {"pool": collector.pool.name, "unbudgeted": bool(workers) and budget == Budget()}
+        super().__init__("Autoscaler", resource_name, collector.tags_with(tags), opts, **facts)
         self._collector, self._boundary = collector, permissions_boundary
-        manifest = self._declare_manifest(workers, pilots, budget or Budget(), cordons or {})
+        manifest = self._declare_manifest(workers, pilots, budget, cordons or {})
         rights = self._rights([group.name for kind in workers for group in kind.groups])
         if service:
             self.policy_arn = aws.iam.Policy(
@@ -143,9 +147,7 @@ class Autoscaler(Component):
         )
         own_needs: list[Statement] = [
             allow(["logs:CreateLogStream", "logs:PutLogEvents"], [Output.concat(logs.arn, ":*")]),
-            # The function's code has this key set in its calls, and so gets none of these rights.
-            allow(INTERFACE_ACTIONS, ["*"])
-            | {"Condition": {"Null": {"lambda:SourceFunctionArn": "true"}}},
+            allow(INTERFACE_ACTIONS, ["*"]) | {"Condition": NOT_THE_CODE},
         ]
         document = policy(Output.all(rights["Statement"], own_needs).apply(lambda p: p[0] + p[1]))
         role, granted = self._role("autoscaler", "lambda", document, self._boundary)

@@ -48,6 +48,7 @@ class Network(Component):
             raise UserError("to adopt a VPC, give both vpc_id and subnet_ids")
         if vpn and (vpc_id is None or spec.layout != "inbound"):
             raise UserError('vpn needs layout="inbound", and the vpc_id in which the VPN ends')
+        tags = {"flockyard:pool": resource_name, **(tags or {})}
         super().__init__("Network", resource_name, tags, opts)
         self.layout, self.vpn = spec.layout, vpn
         self.outgoing_addresses = Output.from_input([])

@@ -1,0 +1,1 @@
+"""The policy pack. This folder is what `--policy-pack` takes."""
