@@ -11,6 +11,8 @@ from flockyard.spec import names
 
 Tags = Mapping[str, Input[str]]
 Statement = dict[str, Any]
+# IAM allows 64 characters, of which a prefix may take 38, with its last hyphen.
+ROLE_PREFIX = 37
 
 
 def allow(actions: list[str], resources: list[Input[str]]) -> Statement:
@@ -90,8 +92,7 @@ class Component(pulumi.ComponentResource):
         }
         role = aws.iam.Role(
             self._named(part),
-            # IAM allows 64 characters, of which a prefix may take 38.
-            name_prefix=f"{self._named(part)[:37]}-",
+            name_prefix=f"{self._named(part)[:ROLE_PREFIX]}-",
             assume_role_policy=policy([trust]),
             permissions_boundary=boundary,
             tags=self._tags,
@@ -99,6 +100,18 @@ class Component(pulumi.ComponentResource):
         )
         return role, aws.iam.RolePolicy(
             self._named(part), role=role.name, policy=document, opts=self._child()
+        )
+
+    def _insist_on_tls(self, part: str, bucket: aws.s3.Bucket) -> None:
+        only_tls = {
+            "Effect": "Deny",
+            "Principal": "*",
+            "Action": "s3:*",
+            "Resource": [bucket.arn, Output.concat(bucket.arn, "/*")],
+            "Condition": {"Bool": {"aws:SecureTransport": "false"}},
+        }
+        aws.s3.BucketPolicy(
+            self._named(part), bucket=bucket.bucket, policy=policy([only_tls]), opts=self._child()
         )
 
     def _empty_secret(self, pool: str, holder: str) -> aws.secretsmanager.Secret:

@@ -1,0 +1,82 @@
+"""Whose tokens CI's roles take, and whether IAM takes their policies."""
+
+import json
+from fnmatch import fnmatchcase
+
+import pytest
+
+from flockyard.spec.errors import UserError
+from flockyard.spec.repository import trust
+from flockyard.spec.values import LONGEST_NAME
+
+GITHUB = {"github": "acme@7/pool@42", "gitlab": None, "environment": "prod", "branch": "main"}
+
+
+def roles_for(trusted, **token):
+    token = {"aud": "sts.amazonaws.com", "repository_id": "42"} | token
+    return {
+        role
+        for role in ("preview", "deploy")
+        if all(
+            any(fnmatchcase(token.get(claim, ""), value) for value in values)
+            for claim, values in getattr(trusted, role).items()
+        )
+    }
+
+
+@pytest.mark.parametrize("repository", ["acme/pool", "acme@7/pool@42"])
+@pytest.mark.parametrize(
+    ("context", "ref", "roles"),
+    [
+        ("pull_request", "refs/pull/1/merge", {"preview"}),
+        ("ref:refs/heads/main", "refs/heads/main", {"preview"}),
+        ("environment:prod", "refs/heads/main", {"deploy"}),
+        ("environment:prod", "refs/pull/1/merge", set()),
+        ("environment:prod", "refs/heads/topic", set()),
+        ("environment:dev", "refs/heads/main", set()),
+    ],
+)
+def test_only_main_in_the_environment_deploys(repository, context, ref, roles):
+    assert roles_for(trust(**GITHUB), sub=f"repo:{repository}:{context}", ref=ref) == roles
+
+
+def test_a_repository_that_took_over_the_name_gets_nothing():
+    assert not roles_for(trust(**GITHUB), sub="repo:acme/pool:pull_request", repository_id="43")
+
+
+def test_on_gitlab_any_branch_previews_and_main_deploys():
+    trusted = trust(**GITHUB | {"github": None, "gitlab": "https://git.example.org/a/b/pool.git"})
+    subject = "project_path:a/b/pool:ref_type:branch:ref:"
+    assert trusted.issuer == "git.example.org"
+    assert roles_for(trusted, sub=f"{subject}topic") == {"preview"}
+    assert roles_for(trusted, sub=f"{subject}main") == {"preview", "deploy"}
+
+
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [
+        ({"github": "acme/pool"}, "OWNER@ID/NAME@ID"),
+        ({"github": "acme@7/*@42"}, "OWNER@ID/NAME@ID"),
+        ({"github": None}, "either"),
+        ({"gitlab": "gitlab.com/a/b"}, "either"),
+        ({"github": None, "gitlab": "gitlab.com/a/*"}, "GROUP/PROJECT"),
+        ({"branch": "*"}, "the branch"),
+    ],
+)
+def test_what_would_trust_too_much_or_nobody_is_refused(change, told):
+    with pytest.raises(UserError, match=told):
+        trust(**GITHUB | change)
+
+
+@pytest.mark.slow
+def test_the_policies_of_the_longest_name_fit_iams_limits():
+    from pulumi_flockyard.ci_rights import Rights
+
+    def size(statements):
+        document = {"Version": "2012-10-17", "Statement": statements}
+        return len(json.dumps(document, separators=(",", ":")))
+
+    rights = Rights("p" * LONGEST_NAME, "aws-us-gov", "1" * 12, "ap-southeast-1")
+    assert size(rights.deploy("k" * 90, "b" * 160)) <= 10240
+    assert size(rights.preview("k" * 90)) <= 6144
+    assert size(rights.boundary()) <= 6144
