@@ -13,7 +13,6 @@ from flockyard.spec.pool import Policy, PoolSpec
 from flockyard.spec.release import COLLECTOR_DISK, CollectorSpec
 from flockyard.spec.settings import Intervals
 from pulumi_flockyard.component import Tags, allow
-from pulumi_flockyard.component import policy as iam_policy
 from pulumi_flockyard.machines import Machines
 from pulumi_flockyard.network import Network
 
@@ -111,19 +110,7 @@ class Collector(Machines):
             tags=self._tags,
             opts=self._child(),
         )
-        only_tls = {
-            "Effect": "Deny",
-            "Principal": "*",
-            "Action": "s3:*",
-            "Resource": [bucket.arn, Output.concat(bucket.arn, "/*")],
-            "Condition": {"Bool": {"aws:SecureTransport": "false"}},
-        }
-        aws.s3.BucketPolicy(
-            self._named("bucket"),
-            bucket=bucket.bucket,
-            policy=iam_policy([only_tls]),
-            opts=self._child(),
-        )
+        self._insist_on_tls("bucket", bucket)
         aws.s3.BucketLifecycleConfiguration(
             self._named("bucket"),
             bucket=bucket.bucket,
