@@ -2,8 +2,21 @@
 
 import json
 import re
+from pathlib import Path
 
 from ruamel.yaml import YAML
+
+STANDINS = Path(__file__).with_name("standins")
+
+
+def request_context(repo, branch):
+    """Makes the branch pull request 1 of the remote. What GitHub then tells a workflow."""
+    repo.git("push", "--quiet", "--force", "origin", f"{branch}:refs/pull/1/head")
+    return {
+        "github.event.pull_request.number": 1,
+        "github.event.pull_request.base.sha": repo.git("rev-parse", "main"),
+        "github.event.pull_request.head.sha": repo.git("rev-parse", branch),
+    }
 
 
 def load(project, name):

@@ -1,0 +1,165 @@
+"""A change goes from dev to prod and back, in a copy of this repository, by its workflows."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from flockyard.lab.access import running_lab
+from flockyard.lab.joining import join_home
+from flockyard.lab.project import make_project
+from flockyard.lab.protocol import Administer, Home, SetHomes
+from flockyard.promotion.records import history, smoke_result
+from flockyard.render.lambda_zip import fetch_wheels
+from flockyard.spec.environment import load_environment
+from flockyard.spec.errors import UserError
+from tests.environments import ROOT
+from tests.promotion.repository import GIT_ALONE, Repository
+from tests.promotion.workflows import STANDINS, request_context, run_workflow
+
+pytestmark = pytest.mark.optional
+NEW_KNOBS = "Promoted = true\nSTARTD_ATTRS = $(STARTD_ATTRS) Promoted\n"
+IS_PROMOTED = 'grep -c "^Promoted" "$_CONDOR_MACHINE_AD" || true'
+
+
+class Pipeline:
+    """The repository, and a runner for its workflows inside the lab's network."""
+
+    def __init__(self, lab):
+        self.lab, self.repo = lab, Repository(lab.folder / "pool")
+        self.calls = lab.folder / "calls"
+
+    def make_repository(self):
+        repo = self.repo
+        code = ["ls-files", "--cached", "--others", "--exclude-standard", ":!tests"]
+        for name in Repository(ROOT).git("-c", "safe.directory=*", *code).splitlines():
+            (repo.path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, repo.path / name)
+        for number, name in enumerate(("dev", "test", "prod")):
+            shutil.copytree(repo.folder("lab"), repo.folder(name), dirs_exist_ok=True)
+            repo.change(
+                name,
+                settings={"name": name, "network": {"cidr": f"10.{42 + number}.0.0/16"}},
+                release={"workers": {"linux": {"instance_types": ["c7i.large"]}}},
+            )
+        repo.start()
+        repo.commit()
+        # In the lab, a pinned commit can be installed only from uv's cache.
+        fill = [sys.executable, "-m", "uv", "sync", "--quiet", "--frozen", "--no-dev"]
+        subprocess.run([*fill, "--python", sys.executable], cwd=repo.path, check=True)
+        fetch_wheels()
+
+    def shell(self, script, variables=()):
+        given = running_lab(self.lab.client.folder).env | GIT_ALONE
+        given |= {
+            "PATH": f"{STANDINS}{os.pathsep}{given['PATH']}",
+            "CALLS": str(self.calls),
+            "UV_OFFLINE": "1",
+            "PYTHONPYCACHEPREFIX": str(self.lab.folder / "bytecode"),
+            "FLOCKYARD_SMOKE_TOLERANCE": "99",  # This machine's speed is not steady.
+            **dict(variables),
+        }
+        command = ("env", f"--chdir={self.repo.path}", "bash", "-ec", script)
+        printed = self.lab.client.check(Administer(command=command, environment=given)).decode()
+        print(f"$ {script}\n{printed}", flush=True)
+        return printed
+
+    def run(self, workflow, context=None, **variables):
+        def shell(script, own):
+            self.shell(script, own | variables)
+
+        return run_workflow(self.repo.path, workflow, shell, context, skip="uv ")
+
+    def merge(self, command, preview=False):
+        """Run a command with --pr, and take its request past the gate into main."""
+        self.repo.git("push", "--quiet", "origin", "main")
+        self.shell(f"flockyard {command} --pr")
+        branch = self.calls.read_text().rpartition("--head ")[2].split()[0]
+        context = request_context(self.repo, branch)
+        self.run("gate", context)
+        self.repo.git("merge", "--quiet", "--no-ff", "--no-edit", branch)
+        if preview:
+            self.run("preview", context)
+
+    def join_prod(self):
+        client, prod = self.lab.client, self.repo.folder("prod")
+        make_project(client.folder, prod)
+        client.ask(SetHomes(homes=(Home(name="office", addresses="203.0.113.0/28", accepts=None),)))
+        join_home(client, load_environment(prod), "office", 0)
+
+    def groups(self):
+        found = self.lab.aws("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
+        return {group["AutoScalingGroupName"] for group in found}
+
+
+def test_a_change_goes_from_dev_to_prod_and_back_while_a_job_runs(new_lab):
+    lab = new_lab()
+    pipeline = Pipeline(lab)
+    pipeline.make_repository()
+    lab.start_empty()
+    lab.client.folder.project.mkdir()  # where commands in the lab begin
+    for chapter in (prod_is_in_use, dev_alone_changes, a_failure_stops_at_test, prod_and_back):
+        chapter(pipeline)
+
+
+def prod_is_in_use(pipeline):
+    repo = pipeline.repo
+    # To save two deployments, this first release has only the tags of dev and test.
+    repo.ran("dev")
+    repo.flockyard("promote", "dev", "test")
+    repo.ran("test")
+    pipeline.merge("promote test prod")
+    assert pipeline.run("deploy") == ["prod"]
+    pipeline.join_prod()
+    pipeline.job = pipeline.lab.submit(lasting=True)
+    pipeline.job.wait_until_running()
+
+
+def dev_alone_changes(pipeline):
+    repo = pipeline.repo
+    with (repo.path / "condor_config/worker.conf.j2").open("a") as template:
+        template.write(NEW_KNOBS)
+    more = {"instance_types": ["c7i.large", "r7i.large"]}
+    repo.change("dev", release={"workers": {"linux": more}})
+    repo.commit()
+    assert pipeline.run("deploy") == ["dev"]
+    assert "as its files say" in pipeline.shell("flockyard drift prod")
+    assert pipeline.lab.submit(IS_PROMOTED).result() == "0"
+    with pytest.raises(UserError, match=r"worker\.conf\.j2 differs"):
+        pipeline.shell("pulumi preview --stack prod --non-interactive")
+    with pytest.raises(UserError, match="only what has run in test"):
+        pipeline.shell("flockyard promote dev prod")
+
+
+def a_failure_stops_at_test(pipeline):
+    repo = pipeline.repo
+    result = json.loads(smoke_result(repo.path, history(repo.path, "dev")[-1]))
+    result["canaries"][0]["speed"] *= 10
+    repo.ran("test", smoke=json.dumps(result | {"pool": "test"}))
+    pipeline.merge("promote dev test")
+    with pytest.raises(UserError, match="the release failed in test"):
+        pipeline.run("deploy", FLOCKYARD_SMOKE_TOLERANCE="35")
+    with pytest.raises(UserError, match="this release failed in test"):
+        pipeline.shell("flockyard promote test prod")
+    pipeline.shell("flockyard deploy test")  # The slowness is accepted.
+
+
+def prod_and_back(pipeline):
+    lab, added = pipeline.lab, "flockyard_prod_linux-r7i.large-on-demand"
+    pipeline.merge("promote test prod")
+    assert pipeline.run("deploy") == ["prod"]
+    assert added in pipeline.groups()
+    assert lab.submit(IS_PROMOTED, request_memory="8 GB").result() == "1"
+
+    pipeline.merge("rollback prod", preview=True)
+    comment = json.loads(pipeline.calls.with_suffix(".comment").read_text())["body"]
+    assert "r7i.large" in comment.partition("pulumi preview")[0]
+    assert "to delete" in comment
+    assert pipeline.run("deploy") == ["prod"]
+    assert added not in pipeline.groups()
+    assert lab.submit(IS_PROMOTED).result() == "0"
+    pipeline.job.finish()
+    assert pipeline.repo.git("ls-remote", "--refs", "origin", "passed/prod/*").count("\n") == 2
