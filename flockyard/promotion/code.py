@@ -28,7 +28,10 @@ def commit_of(folder: Path, release: Release, revision: str = "HEAD") -> str:
     if release.commit:
         return release.commit
     project, paths = project_of(folder), deployed_paths(folder, pinned=False)
-    head = resolve(revision, project)
+    try:
+        head = resolve(revision, project)
+    except GitError:
+        raise UserError("a release pins a commit, and there is none yet: `git commit`") from None
     return git("rev-list", "-1", "--first-parent", head, "--", *paths, cwd=project) or head
 
 

@@ -1,5 +1,6 @@
 """Moves an environment to the release of the one before it, or back to an earlier one."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from flockyard.promotion.records import Record, digest, history
 from flockyard.promotion.releases import read_release
 from flockyard.spec.environment import load_environment
 from flockyard.spec.errors import UserError
+
+A_FOLDER = rb"(?m)^flockyard @ file:(?!.*\.whl)"
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,12 @@ def promote(source: Path, target: Path) -> Move:
     copy = copy_release(source, target, commit)
     if not release.commit and (files := uncommitted(source, release)):
         copy.notes.append(f"{files[0]} is not committed, so {origin} has not run it")
+    requirements = project_of(source) / "requirements.txt"
+    if requirements.is_file() and re.search(A_FOLDER, requirements.read_bytes()):
+        copy.notes.append(
+            "requirements.txt takes Flockyard from a folder, which no commit pins and CI lacks: "
+            "write `flockyard @ git+URL@COMMIT`"
+        )
     return Move(target, f"Promote {origin} to {name}", commit, digest(release, commit), copy)
 
 

@@ -62,6 +62,7 @@ class Workspace:
         components = self.check("find the policy pack", self.python, "-Pc", COMPONENTS)
         options = ["--policy-pack", str(Path(components).parent / "policy_pack")]
         options += ["--stack", self.stack, "--non-interactive", "--color", "never"]
+        options += ["--suppress-progress"]
         return self.run("pulumi", *arguments, *options, capture=capture)
 
     def has_stack(self) -> bool:

@@ -1,7 +1,6 @@
 """A change goes from dev to prod and back, in a copy of this repository, by its workflows."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -9,11 +8,13 @@ import sys
 import pytest
 
 from flockyard.lab.access import running_lab
+from flockyard.lab.aws.world import ACCOUNT, REGION
 from flockyard.lab.joining import join_home
 from flockyard.lab.project import make_project
 from flockyard.lab.protocol import Administer, Home, SetHomes
 from flockyard.promotion.records import history, smoke_result
 from flockyard.render.lambda_zip import fetch_wheels
+from flockyard.spec import names
 from flockyard.spec.environment import load_environment
 from flockyard.spec.errors import UserError
 from tests.environments import ROOT
@@ -21,7 +22,12 @@ from tests.promotion.repository import GIT_ALONE, Repository
 from tests.promotion.workflows import STANDINS, request_context, run_workflow
 
 pytestmark = pytest.mark.optional
+NAMES = ("dev", "test", "prod")
 NEW_KNOBS = "Promoted = true\nSTARTD_ATTRS = $(STARTD_ATTRS) Promoted\n"
+BY_HAND = f"""
+echo 'secretsprovider: {names.secrets_provider("prod", REGION)}' >stacks/Pulumi.prod.yaml
+pulumi preview --stack prod --non-interactive
+"""
 IS_PROMOTED = 'grep -c "^Promoted" "$_CONDOR_MACHINE_AD" || true'
 
 
@@ -38,7 +44,7 @@ class Pipeline:
         for name in Repository(ROOT).git("-c", "safe.directory=*", *code).splitlines():
             (repo.path / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, repo.path / name)
-        for number, name in enumerate(("dev", "test", "prod")):
+        for number, name in enumerate(NAMES):
             shutil.copytree(repo.folder("lab"), repo.folder(name), dirs_exist_ok=True)
             repo.change(
                 name,
@@ -52,14 +58,26 @@ class Pipeline:
         subprocess.run([*fill, "--python", sys.executable], cwd=repo.path, check=True)
         fetch_wheels()
 
+    def start_lab(self):
+        """With what each environment's bootstrap stack would make for its state."""
+        self.lab.start_empty()
+        self.lab.client.folder.project.mkdir()  # where commands in the lab begin
+        kms = self.lab.aws("kms")
+        for name in NAMES:
+            self.lab.aws("s3").create_bucket(Bucket=names.state_bucket(name, ACCOUNT))
+            key = kms.create_key()["KeyMetadata"]["KeyId"]
+            kms.create_alias(AliasName=names.key_alias(name), TargetKeyId=key)
+
     def shell(self, script, variables=()):
         given = running_lab(self.lab.client.folder).env | GIT_ALONE
+        del given["PULUMI_CONFIG_PASSPHRASE"]
         given |= {
-            "PATH": f"{STANDINS}{os.pathsep}{given['PATH']}",
+            "PATH": f"{STANDINS}:{self.repo.path}/.venv/bin:{given['PATH']}",
+            "PULUMI_BACKEND_URL": "",
             "CALLS": str(self.calls),
             "UV_OFFLINE": "1",
             "PYTHONPYCACHEPREFIX": str(self.lab.folder / "bytecode"),
-            "FLOCKYARD_SMOKE_TOLERANCE": "99",  # This machine's speed is not steady.
+            "FLOCKYARD_SMOKE_TOLERANCE": "100",  # This machine's speed is not steady.
             **dict(variables),
         }
         command = ("env", f"--chdir={self.repo.path}", "bash", "-ec", script)
@@ -71,7 +89,7 @@ class Pipeline:
         def shell(script, own):
             self.shell(script, own | variables)
 
-        return run_workflow(self.repo.path, workflow, shell, context, skip="uv ")
+        return run_workflow(self.repo.path, workflow, shell, context)
 
     def merge(self, command, preview=False):
         """Run a command with --pr, and take its request past the gate into main."""
@@ -90,17 +108,21 @@ class Pipeline:
         client.ask(SetHomes(homes=(Home(name="office", addresses="203.0.113.0/28", accepts=None),)))
         join_home(client, load_environment(prod), "office", 0)
 
+    def has_new_knobs(self, name):
+        s3, bucket = self.lab.aws("s3"), names.bucket(name, ACCOUNT, REGION)
+        bundles = s3.list_objects_v2(Bucket=bucket, Prefix=names.BUNDLES_PREFIX)["Contents"]
+        contents = (s3.get_object(Bucket=bucket, Key=b["Key"])["Body"].read() for b in bundles)
+        return any(NEW_KNOBS.encode() in content for content in contents)
+
     def groups(self):
         found = self.lab.aws("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
         return {group["AutoScalingGroupName"] for group in found}
 
 
 def test_a_change_goes_from_dev_to_prod_and_back_while_a_job_runs(new_lab):
-    lab = new_lab()
-    pipeline = Pipeline(lab)
+    pipeline = Pipeline(new_lab())
     pipeline.make_repository()
-    lab.start_empty()
-    lab.client.folder.project.mkdir()  # where commands in the lab begin
+    pipeline.start_lab()
     for chapter in (prod_is_in_use, dev_alone_changes, a_failure_stops_at_test, prod_and_back):
         chapter(pipeline)
 
@@ -127,9 +149,9 @@ def dev_alone_changes(pipeline):
     repo.commit()
     assert pipeline.run("deploy") == ["dev"]
     assert "as its files say" in pipeline.shell("flockyard drift prod")
-    assert pipeline.lab.submit(IS_PROMOTED).result() == "0"
+    assert [pipeline.has_new_knobs(name) for name in ("dev", "prod")] == [True, False]
     with pytest.raises(UserError, match=r"worker\.conf\.j2 differs"):
-        pipeline.shell("pulumi preview --stack prod --non-interactive")
+        pipeline.shell(BY_HAND, {"PULUMI_BACKEND_URL": names.state_url("prod", ACCOUNT, REGION)})
     with pytest.raises(UserError, match="only what has run in test"):
         pipeline.shell("flockyard promote dev prod")
 
@@ -137,7 +159,7 @@ def dev_alone_changes(pipeline):
 def a_failure_stops_at_test(pipeline):
     repo = pipeline.repo
     result = json.loads(smoke_result(repo.path, history(repo.path, "dev")[-1]))
-    result["canaries"][0]["speed"] *= 10
+    result["canaries"][0]["speed"] *= 1000
     repo.ran("test", smoke=json.dumps(result | {"pool": "test"}))
     pipeline.merge("promote dev test")
     with pytest.raises(UserError, match="the release failed in test"):

@@ -8,6 +8,7 @@ import pytest
 from flockyard.spec.errors import UserError
 from tests.promotion.repository import Repository
 
+pytestmark = pytest.mark.slow
 PROD = "environments/prod/release.yaml"
 
 

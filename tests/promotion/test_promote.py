@@ -135,6 +135,12 @@ def test_settings_can_name_another_order(repo):
             repo.flockyard("changed")
 
 
+@pytest.mark.parametrize("place", ["file:///src/flockyard", "git+https://git.example/f@1a2b3c"])
+def test_a_flockyard_that_no_commit_pins_is_warned_of(repo, place):
+    (repo.path / "requirements.txt").write_text(f"flockyard @ {place}\n")
+    assert ("from a folder" in repo.flockyard("promote", "dev", "test")) == ("file:" in place)
+
+
 def test_outside_a_repository_there_is_no_commit_to_pin(repo):
     shutil.rmtree(repo.path / ".git")
     with pytest.raises(UserError, match="must be in a git repository"):
