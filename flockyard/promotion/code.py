@@ -6,8 +6,8 @@ from flockyard.changes.revisions import GitError, git, resolve
 from flockyard.spec.errors import UserError
 from flockyard.spec.release import Release
 
-# Pulumi keeps these beside the program, and they belong to a stack.
-STACK_FILES = ":(exclude,glob)stacks/**/Pulumi.*.yaml"
+# What Pulumi keeps beside the program: a stack's configuration, and the bootstrap's own state.
+NOT_CODE = (":(exclude)stacks/Pulumi.*.yaml", ":(exclude)stacks/bootstrap")
 
 
 def project_of(folder: Path) -> Path:
@@ -20,7 +20,7 @@ def deployed_paths(folder: Path, pinned: bool) -> list[str]:
     if pinned:
         return [f":(literal){folder.parent.name}/{folder.name}"]
     others = (each for each in folder.parent.iterdir() if each != folder and each.is_dir())
-    return [".", STACK_FILES, *(f":(exclude,literal){folder.parent.name}/{e.name}" for e in others)]
+    return [".", *NOT_CODE, *(f":(exclude,literal){folder.parent.name}/{e.name}" for e in others)]
 
 
 def commit_of(folder: Path, release: Release, revision: str = "HEAD") -> str:
@@ -53,7 +53,7 @@ def check_commit(folder: Path, release: Release) -> None:
     project = project_of(folder)
     pin = f"{folder.name}'s release is pinned to the commit {release.commit[:12]}"
     remedy = f"`flockyard preview {folder.name}` and `flockyard deploy {folder.name}` use its code"
-    paths = (".", ":(exclude)environments", STACK_FILES)
+    paths = (".", ":(exclude)environments", *NOT_CODE)
     try:
         commit = resolve(release.commit, project)
         differing = git("diff", "--name-only", commit, "--", *paths, cwd=project).splitlines()

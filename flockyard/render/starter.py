@@ -8,7 +8,7 @@ from flockyard.render.templates import Files
 from flockyard.spec.schemas import schema_files
 
 ENVIRONMENTS = ("dev", "test", "prod", "lab")
-PROGRAMS = ("__main__.py",)
+PROGRAMS = ("__main__.py", "bootstrap/__main__.py", "bootstrap/Pulumi.yaml")
 WORKFLOWS = ("gate.yml", "preview.yml", "deploy.yml", "drift.yml")
 PROJECT = """\
 name: flockyard
