@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from flockyard.changes.report import Cost, Effect, Hazard
 from flockyard.spec.environment import Environment
 
-_RETIRE = "would kill its jobs, so it must be retired first (`flockyard retire`)."
+_RETIRE = "would kill its jobs, so it must be retired first (`flockyard retire ENV --dropped`)."
 _BY_EFFECT = {
     ("network", "replace"): (
         "network-replaced",
@@ -23,7 +23,10 @@ _BY_EFFECT = {
         "pilots-dropped",
         "Pilots are dropped: retire them first (`flockyard retire`), or they run on unwatched.",
     ),
-    ("namespace", "replace"): ("namespace-deleted", f"Deleting a site's namespace {_RETIRE}"),
+    ("namespace", "replace"): (
+        "namespace-deleted",
+        "A site's namespace moves, which would kill its jobs: first `flockyard retire` its pilots.",
+    ),
     ("namespace", "remove"): ("namespace-deleted", f"Deleting a site's namespace {_RETIRE}"),
     ("home", "create"): ("new-kit", "A new home needs a kit (`flockyard join-kit`)."),
     ("site", "create"): ("new-kit", "A new site needs a kit (`flockyard join-kit`)."),

@@ -86,10 +86,11 @@ CHANGES = {
         campus("settings", nodes={"main": 2}, volume="200 GiB", dns="192.0.2.53", batch=2),
     ],
     "images": [linux(image={"name": "newer"}), campus("release", image="newer")],
-    "the collector's image": [{"release": {"collector": {"image": {"name": "newer"}}}}],
-    "sizes": [
+    "sizes, boot time, namespace": [
         {"release": {"collector": {"instance_type": "c7i.large"}}},
-        campus("release", login_flavor="m1.large"),
+        campus("release", login_flavor="m1.large", controller_flavor="m1.large"),
+        linux(boot="5m"),
+        pods(namespace="other"),
     ],
     "htcondor": [{"release": {"htcondor": "25.0"}}, campus("settings", server_group="affinity")],
     "tags": [{"settings": {"aws": {"tags": {"Team": "R"}}}}, flavor(cpu_policy="shared")],
@@ -103,8 +104,11 @@ CHANGES = {
         {"settings": {"network": {"security_groups": "sg-0123abcd"}}},
         campus("settings", mounts={"/data": {"source": "files:/data"}}),
     ],
-    "boot": [linux(boot="5m"), pods(namespace="other"), campus("release", controller_flavor="xl")],
-    "disk": [linux(disk="30 GiB"), campus("settings", users={"more": {"uid": 2001}})],
+    "disk, the collector's image, users": [
+        linux(disk="30 GiB"),
+        {"release": {"collector": {"image": {"name": "newer"}}}},
+        campus("settings", users={"more": {"uid": 2001}}),
+    ],
 }
 
 
