@@ -1,7 +1,8 @@
 """Decides a role's calls from its declared policies. moto's own check ignores resources.
 
-Conditions are not evaluated: an Allow with one applies, and a Deny with one does not. Nor are
-the policies of buckets, secrets and endpoints.
+Of conditions, only an Allow's StringEquals on a key of the call's context is evaluated. Otherwise
+an Allow with one applies, and a Deny with one does not. Nor are the policies of buckets, secrets
+and endpoints evaluated.
 """
 
 import fnmatch
@@ -75,11 +76,18 @@ def _permits(documents: Iterable[str], call: Call) -> bool:
     effects = {
         statement["Effect"]
         for statement in _statements(documents)
-        if (statement["Effect"] == "Allow" or "Condition" not in statement)
+        if _applies(statement, call)
         and _covers(statement, "Action", call.action)
         and (not call.resource or _covers(statement, "Resource", call.resource))
     }
     return effects == {"Allow"}
+
+
+def _applies(statement: dict[str, Any], call: Call) -> bool:
+    if statement["Effect"] != "Allow":
+        return "Condition" not in statement
+    wanted = statement.get("Condition", {}).get("StringEquals", {})
+    return all(call.context[key] in _listed(wanted[key]) for key in wanted.keys() & call.context)
 
 
 def _statements(documents: Iterable[str]) -> list[dict[str, Any]]:
