@@ -7,6 +7,8 @@ from pulumi_policy import ResourceValidationArgs
 from pulumi_policy.proxy import UNKNOWN_STRING_VALUE, UnknownValueError, unknown_checking_proxy
 
 from pulumi_flockyard.policy_pack.policies import policies
+from tests.cluster.campus import write_campus
+from tests.cluster.mocked import declare
 
 pytestmark = pytest.mark.slow
 
@@ -146,3 +148,12 @@ def test_only_the_collectors_port_in_the_outbound_layout_is_excused(layout, chan
 def test_an_unknown_value_is_reported_as_such_and_never_taken_for_sound():
     with pytest.raises(UnknownValueError):
         fired(INGRESS, {"cidrIpv4": UNKNOWN_STRING_VALUE})
+
+
+@pytest.mark.parametrize(
+    ("ssh_from", "expected"), [("203.0.113.0/28", set()), ("0.0.0.0/0", {"closed-to-the-world"})]
+)
+def test_our_cluster_passes_unless_its_ssh_is_open_to_all(tmp_path, ssh_from, expected):
+    requests = declare(write_campus(tmp_path, settings={"ssh_from": ssh_from})).values()
+    found = [fired(each["type"], each.get("object", {})) for each in requests]
+    assert set().union(*found) == expected
