@@ -2,12 +2,19 @@
 
 from collections.abc import Callable
 
+from flockyard.render import interruptions
 from flockyard.render.part import FOLDERS, Machine, Part
 from flockyard.render.templates import Files
 from flockyard.spec.pool import PoolSpec
 from flockyard.spec.release import WorkersSpec
 
-FEATURES: tuple[Callable[[Machine], Part], ...] = ()
+FEATURES: tuple[Callable[[Machine], Part], ...] = (
+    interruptions.policy,
+    interruptions.reliability,
+    interruptions.job_scripts,
+    # Last, since it overrides whatever would keep a job on its machine.
+    interruptions.closing,
+)
 
 
 def features(machine: Machine) -> Part:

@@ -8,6 +8,7 @@ from functools import cache
 from flockyard.spec.catalog import Catalog
 from flockyard.spec.cluster import cluster_findings
 from flockyard.spec.finding import Finding
+from flockyard.spec.job_checks import job_findings
 from flockyard.spec.pilots import Site
 from flockyard.spec.release import DEFAULT_IMAGES, CollectorSpec, Release, WorkersSpec
 from flockyard.spec.settings import Home, Settings
@@ -30,6 +31,7 @@ def findings(release: Release, settings: Settings, catalog: Catalog) -> Iterator
         yield Finding("settings", ("aws",), message + remedy)
     yield from _own_collector(settings)
     yield from _limits(release, settings, catalog)
+    yield from job_findings(release)
     yield from site_findings(release, settings)
     yield from upkeep_findings(release, settings, catalog)
     yield from cluster_findings(release.clusters, settings.clusters)

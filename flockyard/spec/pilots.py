@@ -38,6 +38,7 @@ class PilotsSpec(Model):
     idle: Seconds = Field(default=120, ge=5)
     pending: Seconds = Field(default=900, ge=10, le=30 * DAY)
     arch: Annotated[Literal["x86_64", "arm64"], Lower] = "x86_64"
+    reliable: bool = False
     partition: SlurmName | None = None
     constraint: Line | None = None
     image: ImageName | None = None

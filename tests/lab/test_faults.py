@@ -76,15 +76,18 @@ def test_a_job_that_arrives_at_a_drained_machine_gets_another(lab):
     assert late.machine().name != worker
 
 
-def test_a_spot_notice_shows_in_the_metadata_and_a_worker_that_dies_is_not_leaked(lab):
+def test_a_spot_notice_moves_the_job_and_a_worker_that_dies_is_not_leaked(lab):
     job = lab.submit(lasting=True)
     worker = job.wait_until_running()
     notice = "python3 /opt/flockyard/aws.py metadata spot/instance-action"
     assert "404" in lab.sh(worker, notice, check=False)
     lab.fault("spot-notice", worker)
     assert '"terminate"' in lab.sh(worker, notice)
-    job.finish()
-    lab.fault("power-off", worker)
+    wait_for(lambda: job.ad()["NumJobStarts"] == 2)
+    assert job.machine().name != worker
+    second = job.wait_until_running()
+    job.remove()
+    lab.fault("power-off", second)
     lab.wait_until_empty()
 
 

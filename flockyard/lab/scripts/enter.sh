@@ -26,6 +26,11 @@ machine)
     ln -s pts/ptmx dev/ptmx
     mount -t tmpfs shm dev/shm
     mount -t tmpfs -o mode=755 run run
+    # The kernel gives a user's own namespace a /proc, which CRIU needs, only if the machine has one
+    # with nothing mounted on it. This one is covered from above, so that no path leads to it.
+    mkdir -p run/.covered/proc
+    mount -t proc proc run/.covered/proc
+    mount -t tmpfs -o ro,size=4k,mode=0 covered run/.covered
     mount -t sysfs -o ro sysfs sys
     set -- unshare --cgroup sh -ec 'mount -t cgroup2 cgroup2 /sys/fs/cgroup; exec "$@"' sh "$@"
     ;;

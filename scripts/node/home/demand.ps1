@@ -56,12 +56,30 @@ function Invoke-CloudOrExit([string] $Name, [string[]] $Arguments) {
     exit 1
 }
 
+function Clear-LostJobs([string] $Nodes) {
+    $lost = @(@($Nodes -split ',') -cmatch '^[A-Za-z0-9_.-]{1,100}$' -ne 'undefined' | Select-Object -First 500)
+    if (-not $lost) { return }
+    $orphans = "JobStatus == 2 && stringListMember(MachineAttrFlockyardNode0, `"$($lost -join ',')`")"
+    $found = Invoke-Tool condor_q '-allusers', '-constraint', $orphans, '-af:j', 'JobCurrentStartDate',
+        'JobLeaseDuration > 0', 'unparse(JobLeaseDuration)'
+    if (-not $found.Lines) { return }
+    foreach ($line in $found.Lines) {
+        $job, $start, $isLeased, $lease = $line -split ' ', 4
+        if ($isLeased -ne 'true') { continue }
+        $null = Invoke-Tool condor_qedit $job, 'JobLeaseDuration',
+            "JobStatus == 2 && JobCurrentStartDate == $start ? 0 : ($lease)"
+    }
+    Start-Sleep -Seconds 1
+    $null = Invoke-Tool condor_vacate_job '-fast', '-constraint', $orphans
+}
+
 # Returns the seconds to rest.
 function Send-Demand {
-    $answer = Invoke-CloudOrExit condor_status '-master', '-af', 'JobAttributes', '-constraint',
+    $lost, $answer = Invoke-CloudOrExit condor_status '-master', '-af:n', 'LostNodes', 'JobAttributes', '-constraint',
         "MyType == `"FlockyardAutoscaler`" && AuthenticatedIdentity == `"autoscaler@$Domain`""
+    Clear-LostJobs $lost
     # The cloud's answer is not trusted: only names of attributes pass, and none that may hold a secret.
-    $asked = @(@($answer -split ',') -cmatch '^[A-Za-z_][A-Za-z0-9_]{0,63}$' | Select-Object -First 100)
+    $asked = @(@($answer -split '[, ]') -cmatch '^[A-Za-z_][A-Za-z0-9_]{0,63}$' | Select-Object -First 100)
     $attributes = ($Always + $asked) -notmatch '^(undefined|Env|Environment|Args|Arguments|.*ClaimId.*)$'
 
     $token = "$(Get-Content -LiteralPath (Join-Path $Tokens 'token'))"

@@ -52,12 +52,32 @@ digest() {
     echo end
 }
 
+# A shadow that cannot reach its machine sleeps out the lease, so this run's lease is ended first.
+# One that has read the lease already is woken by being told again, the next time round.
+free_jobs() {
+    found=$(condor_q -allusers -constraint "$1" \
+        -af:j JobCurrentStartDate 'JobLeaseDuration > 0' 'unparse(JobLeaseDuration)')
+    [ -n "$found" ] || return 0
+    printf '%s\n' "$found" | while read -r job start is_leased lease; do
+        [ "$is_leased" != true ] || condor_qedit "$job" JobLeaseDuration \
+            "JobStatus == 2 && JobCurrentStartDate == $start ? 0 : ($lease)"
+    done
+    sleep 1
+    condor_vacate_job -fast -constraint "$1"
+}
+
 # While the cloud is out of reach, the schedd is not troubled at all.
-answer=$(cloud condor_status -master -af JobAttributes -constraint \
+answer=$(cloud condor_status -master -af:n LostNodes JobAttributes -constraint \
     "MyType == \"FlockyardAutoscaler\" && AuthenticatedIdentity == \"autoscaler@$domain\"") || exit
 
+# Jobs on machines that are gone would wait out their lease. This reaches none that runs at home.
+lost=$(printf '%s\n' "$answer" | head -n 1 | tr ',' '\n' | grep -Ex '[A-Za-z0-9_.-]{1,100}' |
+    grep -vx undefined | head -n 500 | paste -sd, -)
+[ -z "$lost" ] || free_jobs "JobStatus == 2 && stringListMember(MachineAttrFlockyardNode0, \"$lost\")"
+
 # The cloud's answer is not trusted: only names of attributes pass, and none that may hold a secret.
-asked=$(printf '%s\n' "$answer" | tr ',' '\n' | grep -Ex '[A-Za-z_][A-Za-z0-9_]{0,63}' | head -n 100)
+asked=$(printf '%s\n' "$answer" | sed 1d | tr ', ' '\n' |
+    grep -Ex '[A-Za-z_][A-Za-z0-9_]{0,63}' | head -n 100)
 attributes=$(printf '%s\n' JobStatus JobUniverse Requirements RequestCpus RequestMemory \
     RequestDisk RequestGPUs ConcurrencyLimits ConcurrencyLimitsExpr MayBurst "$asked" |
     grep -Eivx '|undefined|Env|Environment|Args|Arguments|.*ClaimId.*' | paste -sd, -)

@@ -17,4 +17,4 @@ python3 wait_for.py <wait-for.txt
 until ./fetch-token.sh; do sleep 3; done
 
 systemctl enable flockyard-firewall.service
-systemctl enable --now condor.service flockyard-watch.service
+systemctl enable --now condor.service flockyard-spot-notice.service flockyard-watch.service

@@ -1,0 +1,50 @@
+"""The Windows scripts, under PowerShell 7."""
+
+import pytest
+
+from flockyard.render.plain import plain_files
+from flockyard.spec.jobs import Jobs
+from flockyard.spec.pool import Policy, PoolSpec
+from tests.windows.machine import WindowsMachine
+
+pytestmark = [pytest.mark.slow, pytest.mark.lab]
+
+FOLDER = r"C:\ProgramData\Flockyard"
+NOTE = 'Add-Content /c/events "$env:FLOCKYARD_EVENT $env:FLOCKYARD_JOB"\n'
+
+
+@pytest.fixture
+def machine(tmp_path):
+    texts = {"restart": NOTE + "'no \"licence\"'; exit 3", "stop": NOTE}
+    scripts = {event: [{"name": "a.ps1", "text": text}] for event, text in texts.items()}
+    machine = WindowsMachine(tmp_path)
+    pool = PoolSpec(name="test", policy=Policy(jobs=Jobs(scripts=scripts)))
+    for path, text in plain_files(pool).items():
+        if path.startswith("plain/windows/execute/flockyard/"):
+            machine.write(rf"{FOLDER}\{path.rpartition('/')[2]}", text)
+    return machine
+
+
+def test_the_hook_runs_the_restart_script_reports_its_failure_and_arranges_the_stop(machine):
+    machine.write(r"C:\job.ad", "ClusterId = 7\r\nNumJobStarts = 1\r\nProcId = 0\r\n")
+    job = "export _CONDOR_SCRATCH_DIR=/c _CONDOR_JOB_AD=/c/job.ad"
+    hook = rf"powershell.exe -File '{FOLDER}\job-event.ps1'"
+    done = machine.run("sh", "-ec", f"{job}; {hook} start </c/job.ad; {hook} stop")
+    assert (done.returncode, done.stderr) == (0, "")
+    changes = dict(line.split(" = ", 1) for line in done.stdout.splitlines())
+    assert changes["HookStatusMessage"].endswith("restart script ended with 3: no 'licence'\"")
+    assert changes["PostArguments"].endswith("job-event.ps1' stop\"")
+    assert machine.path(r"C:\events").read_text().splitlines() == ["restart 7.0", "stop 7.0"]
+
+
+def test_a_closing_file_counts_unless_it_is_from_before_the_boot(machine):
+    script = rf"""
+        touch -d 2001-01-01 /c/closing
+        powershell.exe -File '{FOLDER}\closing.ps1' 'C:\closing' >/c/said &
+        until [ -s /c/said ]; do sleep 0.1; done
+        touch /c/closing
+        until grep -q True /c/said; do sleep 0.1; done
+        grep = /c/said
+    """
+    said = machine.run("sh", "-c", script).stdout.splitlines()
+    assert said == ["FlockyardClosing = False", "FlockyardClosing = True"]
