@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from flockyard.autoscaler import controls, cordons, stalls, state
+from flockyard.autoscaler import controls, cordons, losses, stalls, state
 from flockyard.autoscaler.act import Actor, announce
 from flockyard.autoscaler.condor import Condor, CondorError
 from flockyard.autoscaler.context import Context
@@ -47,6 +47,7 @@ class Autoscaler:
 
         seen = self._observer.observe(context)
         plan = self.planner(seen.snapshot)
+        losses.review(context, seen, self.condor)
         stalls.review(context, seen.snapshot, plan, seen.sight.slots, self.planner)
         orders = decide(context, seen, plan)
 
@@ -88,7 +89,8 @@ class Autoscaler:
         closed = [group.name for group in snapshot.groups if group.retiring]
         cordoned = cordons.announced(context.manifest, context.controls)
         try:
-            self.condor.heartbeat(job_attributes(context) | waits, closed, cordoned)
+            asked = job_attributes(context) | waits
+            self.condor.heartbeat(asked, closed, cordoned, losses.lost(context))
         except CondorError as error:
             context.problems.append(f"the heartbeat was not sent: {error}")
 

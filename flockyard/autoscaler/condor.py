@@ -78,10 +78,12 @@ class Condor(Protocol):
         job_attributes: Collection[str],
         closed: Collection[str] = (),
         cordoned: Collection[str] | None = None,
+        lost: Collection[str] = (),
     ) -> None:
         """Workers of `closed` groups do not hear it, and so leave even if they refuse a drain.
 
-        The others note the `cordoned` names on their disks, if any list is given.
+        The others note the `cordoned` names on their disks, if any list is given. Homes free the
+        jobs that they believe to be running on `lost` machines.
         """
 
     def drain(self, slot: Slot) -> None:

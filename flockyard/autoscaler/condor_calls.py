@@ -82,10 +82,12 @@ class Calls:
         job_attributes: Collection[str],
         closed: Collection[str],
         cordoned: Collection[str] | None,
+        lost: Collection[str],
     ) -> None:
         ad = classad2.ClassAd({"MyType": "FlockyardAutoscaler", "Name": self._domain})
         ad.update(Heartbeat=round(time.time(), 3), JobAttributes=",".join(sorted(job_attributes)))
         ad["ClosedGroups"] = f",{','.join(closed)},"
+        ad["LostNodes"] = f",{','.join(lost)},"
         if cordoned is not None:
             ad["Cordoned"] = f",{','.join(cordoned)},"
         self._collector.advertise([ad], "UPDATE_MASTER_AD")

@@ -88,8 +88,9 @@ class Client:
         job_attributes: Collection[str],
         closed: Collection[str] = (),
         cordoned: Collection[str] | None = None,
+        lost: Collection[str] = (),
     ) -> None:
-        self._collector.call(self._name, Calls.heartbeat, job_attributes, closed, cordoned)
+        self._collector.call(self._name, Calls.heartbeat, job_attributes, closed, cordoned, lost)
 
     def drain(self, slot: Slot) -> None:
         self._workers.call(f"the worker {slot.node}", Calls.drain, slot)

@@ -92,6 +92,13 @@ class ScheddMemory(BaseModel):
     unknown_since: float | None = None
 
 
+class Loss(BaseModel):
+    """A machine that had joined, and that went although we did not remove it."""
+
+    since: float
+    is_sure: bool = False
+
+
 class State(BaseModel):
     version: Literal[1] = 1
     began_at: float
@@ -106,6 +113,7 @@ class State(BaseModel):
     machines: dict[str, MachineMemory] = Field(default_factory=dict)
     schedds: dict[str, ScheddMemory] = Field(default_factory=dict)
     stalls: dict[str, Stall] = Field(default_factory=dict)
+    losses: dict[str, Loss] = Field(default_factory=dict)
     decisions: list[Decision] = Field(default_factory=list)
 
 

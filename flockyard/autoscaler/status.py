@@ -5,7 +5,7 @@ from typing import Literal
 from flockyard.planner.plan import Reason
 from flockyard.planner.snapshot import Form, State
 
-Action = Literal["launch", "cancel", "drain", "terminate", "back-off", "stall", "learn"]
+Action = Literal["launch", "cancel", "drain", "terminate", "back-off", "stall", "learn", "lost"]
 
 
 class Decision(Form):

@@ -55,6 +55,7 @@ def kit_files(
         "expected.txt": _expected(pool, collector, identity, prefix),
         **node_files("home", *(f"{name}.{kind}" for name in scripts for kind in ("sh", "ps1"))),
         **node_files("home", "tools.ps1"),
+        **node_files("features", "checkpoint.sh"),
         **_texts(pool, home, collector, firewall_addresses),
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from flockyard.render.interruptions import reliability_attributes
 from flockyard.render.smoke import allowed_attributes
 from flockyard.spec.condor_values import new_syntax
 from flockyard.spec.manifest import ManagedGroup
@@ -9,7 +10,10 @@ from flockyard.spec.pilots import PilotsSpec
 from flockyard.spec.pool import Group, PoolSpec
 from flockyard.spec.release import WorkersSpec
 
-START = "FlockyardSupervised && FlockyardWaited && FlockyardAllowed && FlockyardOptedIn"
+START = (
+    "FlockyardSupervised && FlockyardWaited && FlockyardAllowed && FlockyardOptedIn"
+    " && FlockyardSafeEnough"
+)
 USABLE_MEMORY = 0.925  # The hypervisor and the kernel keep the rest of the nominal size.
 KIB_PER_GIB = 1024 * 1024
 # What every standard installation of HTCondor advertises, and jobs' default Requirements ask for.
@@ -39,6 +43,7 @@ def configured_attributes(
         "FlockyardWaited": f"time() - TARGET.QDate >= {wait}" if wait else "true",
         **allowed_attributes(pool),
         "FlockyardOptedIn": "TARGET.MayBurst =!= false",
+        **reliability_attributes(pool, workers),
         **{key: literal(value) for key, value in sorted(workers.attributes.items())},
     }
 

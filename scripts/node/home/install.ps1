@@ -82,7 +82,7 @@ Invoke-Kit {
     New-Folder $Machine.Pools
     New-Folder $Machine.Folder
     'check.ps1', 'demand.ps1', 'expected.txt', 'kit.env', 'kit.ps1', 'messages.txt', 'tools.ps1',
-        'uninstall.ps1' | ForEach-Object { Copy-KitFile $_ }
+        'checkpoint.sh', 'uninstall.ps1' | ForEach-Object { Copy-KitFile $_ }
     if ($Outbound) {
         Set-NetworkName
         Update-Daemons

@@ -91,6 +91,7 @@ fi
 
 install -d -m 755 "$config" "$pools" "$folder"
 install -m 644 check.sh demand.sh expected.txt kit.env kit.sh messages.txt uninstall.sh "$folder"
+install -m 755 checkpoint.sh "$folder"
 if [ "$FLOCKYARD_LAYOUT" = outbound ]; then
     name_the_network
     reconfigure

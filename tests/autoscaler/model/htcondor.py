@@ -95,6 +95,7 @@ class Pool:
         self.workers: dict[str, Worker] = {}
         self.finished: list[Job] = []
         self.down_until = 0.0
+        self.lost = ()
         self._wire, self._spec, self._intervals = wire, spec, spec.intervals
         self._manners, self._cordoned = manners, ()
         self._started = wire.now - 1000
@@ -167,8 +168,9 @@ class Pool:
     def heard_at(self, node):
         return self._ask("heard_at", lambda: self._ads[node][0] if node in self._ads else None)
 
-    def heartbeat(self, job_attributes, closed, cordoned):
+    def heartbeat(self, job_attributes, closed, cordoned, lost):
         def effect():
+            self.lost = lost
             self._beat, self._asked = self._wire.now, ",".join(job_attributes)
             self._closed, self._cordoned = closed, self._cordoned if cordoned is None else cordoned
 
