@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from flockyard.render import interruptions
+from flockyard.render import interruptions, upkeep
 from flockyard.render.part import FOLDERS, Machine, Part
 from flockyard.render.templates import Files
 from flockyard.spec.pool import PoolSpec
@@ -12,6 +12,8 @@ FEATURES: tuple[Callable[[Machine], Part], ...] = (
     interruptions.policy,
     interruptions.reliability,
     interruptions.job_scripts,
+    upkeep.health,
+    upkeep.defrag,
     # Last, since it overrides whatever would keep a job on its machine.
     interruptions.closing,
 )
