@@ -11,6 +11,7 @@ from flockyard.render.machine_ad import START, configured_attributes
 from flockyard.render.releases import release_config, release_of
 from flockyard.render.smoke import smoke_files
 from flockyard.render.templates import Files, condor_config
+from flockyard.render.upkeep import collector_defrag
 from flockyard.spec import names
 from flockyard.spec.pool import PoolSpec
 from flockyard.spec.release import CollectorSpec, WorkersSpec
@@ -64,6 +65,7 @@ def collector_bundle(pool: PoolSpec, collector: CollectorSpec) -> Bundle:
         **_configuration(pool, "collector", "linux", collector.knobs),
         **linux.collector_files(_pool_values(pool, "collector")),
         **smoke_files(),
+        **collector_defrag(pool),
     }
     return Bundle("collector", "linux", COLLECTOR_BOOT_SECONDS, files)
 

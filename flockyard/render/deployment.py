@@ -12,6 +12,7 @@ from flockyard.render.manifest import site_addresses
 from flockyard.render.packer import packer_files
 from flockyard.render.plain import plain_files
 from flockyard.render.templates import Files
+from flockyard.render.upkeep import plain_cordons
 from flockyard.spec import names
 from flockyard.spec.environment import Environment
 from flockyard.spec.settings import Aws
@@ -43,7 +44,7 @@ def deployed_files(environment: Environment) -> Files:
                 files[f"sites/{name}/{kind}.json"] = json.dumps(manifest, indent=1) + "\n"
     for name, spec in environment.release.clusters.items():
         files |= _under(f"clusters/{name}", cluster_files(name, spec, settings.clusters[name]))
-    return files | plain_files(pool)
+    return files | plain_files(pool) | plain_cordons(settings.cordons)
 
 
 def _in_aws(environment: Environment, aws: Aws, private: str, public: str) -> Files:

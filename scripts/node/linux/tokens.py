@@ -17,6 +17,7 @@ TRUSTED_KEYS = Path("/etc/condor/passwords.d")
 # The collector signs with the workers' key but must not trust it: every worker holds it.
 SIGNING_KEYS = Path("/run/flockyard/keys")
 MINTED = Path("/run/flockyard/minted")
+DEFRAG = Path("/run/flockyard/defrag")
 CONFIG = Path("/etc/condor/config.d")
 
 
@@ -91,6 +92,9 @@ def renew(holder: str, arn: str, trusted: list[str], held: Json) -> None:
     mark = MINTED / arn.rpartition("/")[2]
     if not mark.exists() or mark.read_text() != state or time.time() - mark.stat().st_mtime > DAY:
         keys.store(arn, content_for(holder, key))
+        if holder == "autoscaler":  # The defrag daemon, which runs here, drains workers too.
+            DEFRAG.mkdir(exist_ok=True)
+            write(DEFRAG / "token", mint("drain", "defrag", 30, "ADMINISTRATOR") + "\n")
         mark.write_text(state)
         print(f"minted a token for {holder}")
 
