@@ -59,8 +59,8 @@ class Market:
         self.machines = [_read(group, matcher) for group in groups]
         self._timed = any(machine.timed for machine in self.machines)
         custom = (name for machine in self.machines for name in machine.resources)
-        self._resources = list(dict.fromkeys((*STANDARD_RESOURCES, *custom)))
-        self._steps = [_STEPS.get(name, 1) for name in self._resources]
+        self.resources = list(dict.fromkeys((*STANDARD_RESOURCES, *custom)))
+        self._steps = [_STEPS.get(name, 1) for name in self.resources]
         self.sizes = [self.room(machine) for machine in self.machines]
         self.warnings = [
             f"The `machine` of {group.name} has no Cpus, so no job fits it."
@@ -80,12 +80,12 @@ class Market:
         }
 
     def room(self, machine: Machine) -> Vector:
-        return tuple(machine.resources.get(name, 0) for name in self._resources)
+        return tuple(machine.resources.get(name, 0) for name in self.resources)
 
     def vectors(self, request: Amounts) -> tuple[Vector, Vector]:
         """What a job asks for, and what the startd gives it."""
         amounts = dict(request)
-        asked = tuple([amounts.get(name, 0) for name in self._resources])
+        asked = tuple([amounts.get(name, 0) for name in self.resources])
         pairs = zip(asked, self._steps, strict=True)
         return asked, tuple([-(-amount // step) * step for amount, step in pairs])
 

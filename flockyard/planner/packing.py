@@ -12,7 +12,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from flockyard.planner.allowance import Allowance
-from flockyard.planner.backlog import Backlog, Load
+from flockyard.planner.backlog import Backlog, Load, copies
 from flockyard.planner.market import GPUS, Market
 
 # The effort is counted in machines filled, not in time, so a snapshot always gives the same plan.
@@ -22,6 +22,8 @@ _FEWEST_GROUPS = 3
 _CORRECTION = 0.5
 # Added to each price under a shared maximum, as multiples of the highest price.
 _SURCHARGES = (0.25, 100.0)
+# In a busy pool, room that would hold more jobs like the first counts for this much of their worth.
+_FOLLOWERS = 0.5
 
 
 class Purchase(NamedTuple):
@@ -39,12 +41,12 @@ class _Round:
     merit: tuple[float, float]  # The worth of the jobs left over, then the cost. Lower is better.
 
 
-def pack(backlog: Backlog, market: Market, allowance: Allowance) -> list[Purchase]:
+def pack(backlog: Backlog, market: Market, allowance: Allowance, busy: bool) -> list[Purchase]:
     """Changes none of its arguments."""
     groups = range(len(market.sizes))
     if not any(backlog.alive & backlog.buying[g] and allowance.nodes(g) for g in groups):
         return []
-    packer = _Packer(backlog, market, allowance)
+    packer = _Packer(backlog, market, allowance, busy)
     best = packer.run(backlog.copy(), surcharge=0)
     rounds = min(_MOST_ROUNDS, 2 * (len(packer.worths) - 1), _FILLS // packer.fills - 1)
     if best.crowded:  # Nodes are what is scarce then, and small ones would waste the maximum.
@@ -58,8 +60,8 @@ def pack(backlog: Backlog, market: Market, allowance: Allowance) -> list[Purchas
 
 
 class _Packer:
-    def __init__(self, backlog: Backlog, market: Market, allowance: Allowance) -> None:
-        self._market, self._allowance = market, allowance
+    def __init__(self, backlog: Backlog, market: Market, allowance: Allowance, busy: bool) -> None:
+        self._market, self._allowance, self._busy = market, allowance, busy
         self._counts = backlog.left
         self._items = [(row, need) for row, need in backlog.items if backlog.left[row]]
         self._true_worths = {row: need.worth for row, need in self._items}
@@ -111,7 +113,8 @@ class _Packer:
     ) -> tuple[int, Load]:
         """Of equally good machines the first wins, which suits more jobs like the seed best."""
         best: tuple[float, int, Load] = (-1, -1, {})
-        groups = (group for group in backlog.items[seed][1].buys if group in costs)
+        need = backlog.items[seed][1]
+        groups = (group for group in need.buys if group in costs)
         for group in islice(groups, None if every_size else self._width):
             room = list(self._market.sizes[group])
             load: Load = {}
@@ -119,6 +122,8 @@ class _Packer:
             worth += backlog.fill(room, backlog.buying[group], load)
             if self._market.sizes[group][GPUS]:
                 worth += backlog.fill(room, backlog.matching[group], load)
+            if self._busy:
+                worth += _FOLLOWERS * backlog.worths[seed] * copies(room, need.asked, need.taken)
             self.fills += 1
             if worth / costs[group] > best[0] * (1 + 1e-9):
                 best = (worth / costs[group], group, load)

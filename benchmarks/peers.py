@@ -1,0 +1,186 @@
+"""The rules by which other provisioners grow and shrink a pool, for the simulator's machines.
+
+None of them chooses among instance types, so an administrator ties each job to one.
+docs/simulator.md names their sources, and what is left out of each rule.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from flockyard.planner.backlog import copies
+from flockyard.planner.market import CPUS, MEMORY
+from flockyard.simulator.machines import Machine, Room
+from flockyard.simulator.pool import Pool
+from flockyard.simulator.queue import Job
+from flockyard.simulator.replay import next_tick
+from flockyard.simulator.scenario import Kind, Scenario, Shape
+
+Tie = Callable[[Shape, Kind], float]  # A job is tied to the kind with the lowest score.
+
+
+def per_job(filled: float) -> Tie:
+    """What a job pays if that share of the room left is filled with more like it."""
+
+    def score(shape: Shape, kind: Kind) -> float:
+        others = copies(kind.size, *shape.needs[kind]) - 1
+        return round(kind.price_per_hour / (1 + filled * others), 9)
+
+    return score
+
+
+def one_type(name: str) -> Tie:
+    return lambda shape, kind: kind.name != name
+
+
+class Tied(Scenario):
+    def tie(self, score: Tie, idle_seconds: float | None) -> "Tied":
+        """With an idle time, machines leave by themselves."""
+        if idle_seconds is not None:
+            self.kinds = [replace(k, pilot=True, idle_seconds=idle_seconds) for k in self.kinds]
+        self._score = score
+        self._tied: dict[str, Shape] = {}
+        return self
+
+    def shape(self, ad: str) -> Shape:
+        if ad not in self._tied:
+            shape = super().shape(ad)
+            kinds = sorted(shape.needs, key=lambda k: (self._score(shape, k), k.price_per_hour))
+            self._tied[ad] = replace(shape, needs={kind: shape.needs[kind] for kind in kinds[:1]})
+        return self._tied[ad]
+
+
+@dataclass
+class Peer:
+    # The values that the race tries for each field, and for the pilots' `idle`.
+    SETTINGS: ClassVar[dict[str, tuple[float, ...]]]
+    NAME: ClassVar[str]
+    interval: float
+
+    def __post_init__(self) -> None:
+        self._passed = -math.inf
+
+    def due(self, pool: Pool) -> float:
+        if not pool.for_scaler:
+            return math.inf
+        return next_tick(max(pool.now, self._passed + 1), self.interval, 2.5)
+
+    def act(self, pool: Pool) -> None:
+        self._passed, pool.for_scaler = pool.now, False
+        waiting: dict[Kind, list[Job]] = {}
+        for user in pool.queue.users:
+            for shape, jobs in user.idle.items():
+                waiting.setdefault(next(iter(shape.needs)), []).extend(
+                    j for j in jobs if j.reported
+                )
+        for kind in pool.scenario.kinds:
+            if kind in waiting or pool.machines.live[kind]:
+                self.scale(pool, kind, waiting.get(kind, []))
+
+    def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
+        raise NotImplementedError
+
+    def why_waiting(self, pool: Pool) -> dict[Shape, str]:
+        return {}
+
+
+@dataclass
+class Google(Peer):
+    """As many empty or booting machines as the idle jobs' cores would fill. It deletes others."""
+
+    NAME = "Google Cluster Toolkit"
+    SETTINGS = {"interval": (60, 120)}
+
+    def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
+        spare, wanted = [*_booting(pool, kind), *_empty(pool, kind)], _by_cores(kind, jobs)
+        pool.launch(kind, wanted - len(spare))
+        for machine in spare[: max(0, len(spare) - wanted)]:
+            pool.terminate(machine)
+
+
+@dataclass
+class GlideinWMS(Peer):
+    """Keeps a share of the machines that are lacking on their way, and a few for old jobs."""
+
+    NAME = "GlideinWMS"
+    SETTINGS = {"interval": (60,), "attenuation": (3, 1), "idle": (60, 20)}
+    attenuation: float
+
+    def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
+        empty = len(_empty(pool, kind))
+        if (lacking := _by_cores(kind, jobs) - empty) > 0:
+            old = [job for job in jobs if pool.now - job.submission.submitted > 600]
+            reserve = min(max(0, _by_cores(kind, old) - empty) // 3, 5)
+            pending = max(1, min(int(lacking / self.attenuation) + reserve, 100))
+            pool.launch(kind, pending - len(_booting(pool, kind)))
+
+
+@dataclass
+class Prp(Peer):
+    """For each shape, unclaimed pods for a quarter of its jobs. They are packed onto machines."""
+
+    NAME = "PRP provisioner"
+    SETTINGS = {"interval": (120,), "most_pods": (20, 1000), "idle": (60, 20)}
+    most_pods: float
+
+    def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
+        machines = 0.0
+        for shape, count in Counter(job.shape for job in jobs).items():
+            pods = 1 + count // 4
+            pods = pods if pods <= 20 else 20 + (pods - 20) // 4
+            machines += min(pods, self.most_pods) / copies(kind.size, *shape.needs[kind])
+        if machines:
+            spare = len(_booting(pool, kind)) + len(_empty(pool, kind))
+            pool.launch(kind, math.ceil(machines) - spare)
+
+
+@dataclass
+class Cobald(Peer):
+    """Grows by a tenth while its machines are well used, and drains a tenth while they are not.
+
+    It reads no queue. Here a waiting job starts a type's first machine, to spare it a warm minimum.
+    """
+
+    NAME = "COBalD/TARDIS"
+    SETTINGS = {"interval": (300,), "low": (0.7, 0.5), "high": (0.9, 0.75)}
+    low: float
+    high: float
+
+    def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
+        machines, booting = pool.machines, _booting(pool, kind)
+        ready = []
+        for machine in list(machines.live[kind]):
+            if machine not in machines.closed and machine not in machines.booting:
+                ready.append(machine)
+            elif machine in machines.closed and not machine.claims:
+                pool.terminate(machine)
+        used = sum(map(_use, ready)) / len(ready) if ready else 0
+        if not ready:
+            pool.launch(kind, bool(jobs) - len(booting))
+        elif used < self.low:
+            for machine in sorted(ready, key=_use)[: math.ceil(len(ready) / 10)]:
+                pool.drain(machine)
+        elif used > self.high and pool.unfinished:
+            pool.launch(kind, math.ceil(len(ready) / 10) - len(booting))
+
+
+def _use(machine: Machine) -> float:
+    free, size = machine.free, machine.kind.size
+    return 1 - min(free[CPUS] / size[CPUS], free[MEMORY] / size[MEMORY])
+
+
+def _booting(pool: Pool, kind: Kind) -> list[Machine]:
+    return [machine for machine in reversed(pool.machines.booting) if machine.kind is kind]
+
+
+def _empty(pool: Pool, kind: Kind) -> list[Machine]:
+    return pool.machines.offers.get(Room(kind, kind.size), [])
+
+
+def _by_cores(kind: Kind, jobs: list[Job]) -> int:
+    return math.ceil(sum(job.shape.needs[kind][0][CPUS] for job in jobs) / kind.size[CPUS])
+
+
+PEERS: tuple[type[Peer], ...] = (Google, GlideinWMS, Prp, Cobald)

@@ -1,0 +1,140 @@
+"""Replays traces under our planner and the peers' rules: `python -m benchmarks.race FOLDER`.
+
+FOLDER holds the traces. The costs and waits are the same on any machine.
+"""
+
+import argparse
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.peers import PEERS, Google, Peer, Tie, Tied, one_type, per_job
+from flockyard.reports import charts
+from flockyard.simulator.reading import read_trace
+from flockyard.simulator.replay import Result, replay
+from flockyard.simulator.scaler import Autoscaler
+from flockyard.simulator.scenario import BOOT_SECONDS, Scenario
+from flockyard.simulator.trace import Submission
+from flockyard.spec.environment import Environment, load_environment
+
+ENVIRONMENT = Path(__file__).with_name("twelve-types")
+TIES = {"full": per_job(1), "half full": per_job(0.5), "alone": per_job(0)}
+ONE_TYPE = "Google's rule, one type"
+# The most that we may cost: times the bound, and times the peer with one type. By trace.
+TARGETS = {"cerit": (1.22, 0.8), "lcg": (1.25, None)}
+AIM, DEARER, LONGEST_WAIT = 1.15, 1.02, BOOT_SECONDS["linux"] + 45
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    settings: str
+    result: Result
+
+
+class Race:
+    def __init__(self, environment: Environment, jobs: Sequence[Submission]) -> None:
+        self._environment, self._jobs = environment, jobs
+        self._scenario = Scenario(environment)
+        shapes = map(self._scenario.shape, dict.fromkeys(job.ad for job in jobs))
+        self._shapes = [shape for shape in shapes if shape.needs]
+
+    def entries(self) -> Iterator[Entry]:
+        result = replay(self._scenario, self._jobs, Autoscaler(self._scenario))
+        yield Entry("Flockyard", "defaults", result)
+        yield from map(self.tuned, PEERS)
+        yield self.with_one_type()
+
+    def tuned(self, peer: type[Peer]) -> Entry:
+        """The cheapest way of tying jobs to types, and then the cheapest of each setting."""
+        settings = {name: values[0] for name, values in peer.SETTINGS.items()}
+        ties = {self._choices(tie): name for name, tie in reversed(TIES.items())}
+        tried = {name: self._run(peer, TIES[name], settings) for name in ties.values()}
+        tie = min(tried, key=lambda name: _merit(tried[name]))
+        best = tried[tie]
+        for name, values in peer.SETTINGS.items():
+            for value in values[1:]:
+                result = self._run(peer, TIES[tie], settings | {name: value})
+                if _merit(result) < _merit(best):
+                    best, settings[name] = result, value
+        words = ", ".join(f"{name} {value:g}" for name, value in settings.items())
+        return Entry(peer.NAME, f"types as if {tie}, {words}", best)
+
+    def with_one_type(self) -> Entry:
+        """Of the types that hold every job, the two that promise to cost least are tried."""
+        kinds = [k for k in self._scenario.kinds if all(k in s.needs for s in self._shapes)]
+        shapes = [(self._scenario.shape(job.ad), job.seconds) for job in self._jobs]
+        full = per_job(1)
+        kinds.sort(key=lambda k: sum(full(s, k) * seconds for s, seconds in shapes if s.needs))
+        tried = {k.name: self._run(Google, one_type(k.name), {"interval": 60}) for k in kinds[:2]}
+        name = min(tried, key=lambda name: _merit(tried[name]))
+        return Entry(ONE_TYPE, name, tried[name])
+
+    def _choices(self, tie: Tie) -> tuple[str, ...]:
+        tied = Tied(self._environment).tie(tie, None)
+        return tuple(kind.name for each in self._shapes for kind in tied.shape(each.ad).needs)
+
+    def _run(self, peer: type[Peer], tie: Tie, settings: dict[str, float]) -> Result:
+        own = dict(settings)
+        scenario = Tied(self._environment).tie(tie, own.pop("idle", None))
+        return replay(scenario, self._jobs, peer(**own))
+
+
+def _merit(result: Result) -> tuple[int, float]:
+    return result.unserved, result.cost
+
+
+def verdicts(trace: str, entries: list[Entry]) -> Iterator[str]:
+    ours, *peers = (entry.result for entry in entries)
+    bound, one = next((v for k, v in TARGETS.items() if trace.lower().startswith(k)), (1.25, None))
+    best = min(entries[1:], key=lambda entry: _merit(entry.result))
+    for what, figure, most in (
+        ("jobs killed", ours.killed, 0),
+        ("95th-percentile wait in seconds", ours.wait_p95, LONGEST_WAIT),
+        ("cost over the bound", ours.cost / ours.lower_bound, bound),
+        ("cost over the bound, the aim", ours.cost / ours.lower_bound, AIM),
+        (f"cost over the cheapest peer, {best.name}", ours.cost / best.result.cost, DEARER),
+        ("cost over the peer with one type", ours.cost / peers[-1].cost, one),
+    ):
+        if most is not None:
+            yield f"{'met' if figure <= most else 'SHORT':5} {what}: {figure:.4g}, at most {most:g}"
+
+
+def chart(trace: str, entries: list[Entry]) -> str:
+    bound = entries[0].result.lower_bound
+    series = [charts.Series(e.name, [(e.result.wait_p95, e.result.cost / bound)]) for e in entries]
+    x = charts.Axis("95th-percentile wait, in seconds (log scale)", log=True)
+    y = charts.Axis("Cost, times the lower bound", from_zero=False)
+    return charts.scatter(f"{trace}: {entries[0].result.served:,} jobs", series, x, y)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="of traces named *.swf or *.swf.gz")
+    parser.add_argument("--picture", type=Path, help="an SVG file to write")
+    arguments = parser.parse_args()
+    paths = sorted([*arguments.folder.glob("*.swf"), *arguments.folder.glob("*.swf.gz")])
+    if not paths:
+        parser.error(f"{arguments.folder} holds no *.swf or *.swf.gz")
+    environment, pictures = load_environment(ENVIRONMENT), []
+    for path in paths:
+        name, entries, began = path.name.partition(".swf")[0], [], time.process_time()
+        print(f"\n{name}\n{'':24}{'cost':>10}{'x bound':>9}{'p50 s':>8}{'p95 s':>8}{'served':>8}")
+        for entry in Race(environment, read_trace(path).jobs).entries():
+            entries.append(entry)
+            result, bound = entry.result, entries[0].result.lower_bound
+            print(
+                f"{entry.name:24}{result.cost:10,.0f}{result.cost / bound:9.3f}"
+                f"{result.wait_p50:8,.0f}{result.wait_p95:8,.0f}{result.served:8,}",
+                entry.settings,
+                flush=True,
+            )
+        print(*verdicts(name, entries), f"({time.process_time() - began:.0f} s of CPU)", sep="\n")
+        pictures.append(chart(name, entries))
+    if arguments.picture:
+        arguments.picture.write_text(charts.side_by_side(pictures) + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,194 @@
+"""A pool as time passes: machines boot, run jobs, are taken back and leave."""
+
+import heapq
+import math
+import random
+from collections import Counter
+from collections.abc import Callable
+from itertools import count
+from operator import add, sub
+from typing import Any
+
+from flockyard.planner.market import CPUS, Vector
+from flockyard.simulator.machines import Claim, Machine, Machines
+from flockyard.simulator.queue import Job, Queue, User
+from flockyard.simulator.scenario import Kind, Scenario, fits
+from flockyard.simulator.trace import Submission
+
+CLAIM_WORKLIFE = 1200
+MOST_LOSSES = 50
+
+
+class Pool:
+    def __init__(self, scenario: Scenario, jobs: int, now: float) -> None:
+        self.scenario, self.now = scenario, now
+        self.queue, self.machines = Queue(), Machines([*scenario.kinds, *scenario.home])
+        self.events: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
+        self.free_limits: dict[str, float] = dict(scenario.environment.settings.concurrency_limits)
+        # Whether anything has happened since the negotiator, and since the scaler, last looked.
+        self.for_negotiator = self.for_scaler = True
+        self.unfinished, self.running, self.progressed = jobs, 0, now
+        self.waits: list[float] = []
+        self.unserved: Counter[str] = Counter()
+        self.killed = self.interrupted = self.at_home = 0
+        self.lower_bound = 0.0
+        self._users: dict[str, User] = {}
+        self._order = count()
+        self._random = random.Random(scenario.assumptions.seed)
+        self._release = scenario.environment.release
+        for kind, machines in scenario.home.items():
+            for _ in range(machines):
+                self._join(self.machines.add(kind, now))
+
+    def submit(self, submission: Submission) -> None:
+        shape, self.progressed = self.scenario.shape(submission.ad), self.now
+        if not shape.needs:
+            self.give_up(shape.no_match or "It matches no machine.")
+            return
+        user = self._users.get(submission.user) or self._users.setdefault(submission.user, User())
+        bursts_at = self.now + self._release.burst_after
+        self.queue.add(
+            Job(next(self._order), submission, user, shape, bursts_at, submission.seconds)
+        )
+        self.for_negotiator = True
+
+    def give_up(self, why: str, jobs: int = 1) -> None:
+        self.unserved[why] += jobs
+        self.unfinished -= jobs
+
+    def launch(self, kind: Kind, machines: int) -> None:
+        for _ in range(machines):
+            machine = self.machines.add(kind, self.now)
+            self.for_scaler = True
+            self._after(kind.boot_seconds, self._join, machine)
+            if kind.spot and (chance := self.scenario.assumptions.interruptions):
+                hours = self._random.expovariate(-math.log1p(-chance))
+                self._after(hours * 3600, self._interrupt, machine)
+
+    def drain(self, machine: Machine) -> None:
+        if not machine.gone:
+            self.machines.withdraw(machine)
+            self.machines.closed[machine] = None
+            self.machines.overdue.pop(machine, None)
+            self.for_scaler = True
+            if machine.kind.pilot and not machine.claims:
+                self._remove(machine)
+
+    def terminate(self, machine: Machine) -> None:
+        self.killed += len(machine.claims)
+        self._remove(machine)
+
+    def may_start(self, job: Job, kind: Kind, free: Vector) -> bool:
+        need = job.shape.needs.get(kind)
+        if need is None or not fits(need[0], free):
+            return False
+        if kind.home:
+            return True
+        for name, weight in job.shape.limits:
+            if self.free_limits.get(name, 0) + 1e-9 < weight:
+                return False
+        return job.bursts_at <= self.now
+
+    def start(self, job: Job, machine: Machine) -> None:
+        """On a machine that is withdrawn from the offers."""
+        size = tuple(map(min, job.shape.needs[machine.kind][1], machine.free))
+        machine.free, machine.idle_since = tuple(map(sub, machine.free, size)), None
+        self.machines.overdue.pop(machine, None)
+        self._run(Claim(size, self.now, job, self.now), machine)
+
+    def _after(self, seconds: float, action: Callable[..., None], *arguments: object) -> None:
+        if seconds < math.inf:
+            heapq.heappush(self.events, (self.now + seconds, next(self._order), action, arguments))
+
+    def _join(self, machine: Machine) -> None:
+        if not machine.gone:
+            del self.machines.booting[machine]
+            self._after(machine.kind.retire_seconds, self.drain, machine)
+            self._after(machine.kind.wall_seconds, self._interrupt, machine)
+            self._offer(machine)
+
+    def _offer(self, machine: Machine) -> None:
+        self.machines.offer(machine)
+        self.for_negotiator = self.for_scaler = True
+        if not machine.claims:
+            machine.idle_since = self.now
+            if machine in self.machines.closed:
+                self.drain(machine)
+            else:
+                self._after(machine.kind.idle_seconds, self._idled, machine, self.now)
+
+    def _idled(self, machine: Machine, since: float) -> None:
+        if machine.idle_since == since and not (machine.gone or machine in self.machines.closed):
+            self.machines.overdue[machine] = None
+            self.for_scaler = True
+            if machine.kind.pilot:
+                self._remove(machine)
+
+    def _run(self, claim: Claim, machine: Machine) -> None:
+        job = claim.job
+        self.queue.take(job)
+        if job.waited is None:
+            job.waited = self.now - job.submission.submitted
+        machine.claims[claim] = None
+        self._hold(claim, machine, 1)
+        self._after(job.seconds_left, self._finish, claim, machine)
+
+    def _hold(self, claim: Claim, machine: Machine, sign: int) -> None:
+        self.running += sign
+        self.progressed, self.for_scaler = self.now, True
+        claim.job.user.use(sign * claim.size[CPUS], self.now)
+        for name, weight in () if machine.kind.home else claim.job.shape.limits:
+            self.free_limits[name] -= sign * weight
+
+    def _finish(self, claim: Claim, machine: Machine) -> None:
+        if machine.gone:
+            return
+        job, kind = claim.job, machine.kind
+        del machine.claims[claim]
+        self._hold(claim, machine, -1)
+        self.unfinished -= 1
+        self.waits.append(job.waited or 0)
+        if kind.home:
+            self.at_home += 1
+        else:
+            least = self.scenario.shape(job.submission.ad).least_per_hour
+            self.lower_bound += least * job.submission.seconds / 3600
+        # A schedd keeps a young claim for the same user's next job, and asks no negotiator.
+        young = self.now - claim.since < CLAIM_WORKLIFE and machine not in self.machines.closed
+        if young and (heir := job.user.oldest(lambda j: self.may_start(j, kind, claim.size))):
+            self._run(Claim(claim.size, claim.since, heir, self.now), machine)
+        else:
+            self.machines.withdraw(machine)
+            machine.free = (
+                tuple(map(add, machine.free, claim.size)) if machine.claims else kind.size
+            )
+            self._offer(machine)
+
+    def _interrupt(self, machine: Machine) -> None:
+        if not machine.gone:
+            self.interrupted += len(machine.claims)
+            self._remove(machine)
+
+    def _remove(self, machine: Machine) -> None:
+        self.machines.remove(machine, self.now)
+        self.for_scaler = True
+        for claim in reversed(machine.claims):
+            self._hold(claim, machine, -1)
+            self._lose(claim.job, self.now - claim.started)
+
+    def _lose(self, job: Job, seconds_run: float) -> None:
+        jobs = self._release.jobs
+        policy = job.submission.on_interruption or jobs.on_interruption
+        job.losses += 1
+        if policy == "hold":
+            self.give_up("It lost its machine, and its policy is to hold it.")
+        elif policy != "resume" and job.losses >= MOST_LOSSES:
+            self.give_up(f"It lost its machine {MOST_LOSSES} times, and began anew each time.")
+        else:
+            if policy == "resume":
+                job.seconds_left -= seconds_run
+            if job.losses == jobs.move_after:  # Spot machines may refuse it from now on.
+                ad = f"[ NumJobStarts = {job.losses};{job.submission.ad[1:]}"
+                job.shape = self.scenario.shape(ad)
+            self.queue.add(job)
+            self.for_negotiator = True

@@ -1,0 +1,92 @@
+"""The idle jobs, by user and shape, and each user's priority."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from flockyard.simulator.scenario import Shape
+from flockyard.simulator.trace import Submission
+
+_HALF_LIFE = 86400  # PRIORITY_HALFLIFE
+
+
+@dataclass(eq=False, slots=True)
+class User:
+    idle: dict[Shape, deque["Job"]] = field(default_factory=dict)
+    _cores: float = 0
+    _priority: float = 0
+    _at: float = 0
+
+    def priority(self, now: float) -> float:
+        """It follows the cores in use, slowly. The lowest is served first."""
+        weight: float = 0.5 ** ((now - self._at) / _HALF_LIFE)
+        return self._priority * weight + self._cores * (1 - weight)
+
+    def use(self, cores: float, now: float) -> None:
+        self._priority, self._at = self.priority(now), now
+        self._cores += cores
+
+    def oldest(self, suits: Callable[["Job"], bool]) -> "Job | None":
+        best = None
+        for jobs in self.idle.values():
+            if (best is None or jobs[0].number < best.number) and suits(jobs[0]):
+                best = jobs[0]
+        return best
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    number: int
+    submission: Submission
+    user: User
+    shape: Shape
+    bursts_at: float
+    seconds_left: float
+    waited: float | None = None  # Until its first start.
+    losses: int = 0
+    reported: bool = False
+
+
+class Queue:
+    def __init__(self) -> None:
+        self.users: dict[User, None] = {}  # Those with idle jobs.
+        # The idle jobs that may burst, as the schedd last told the autoscaler.
+        self.reported: Counter[Shape] = Counter()
+        self.unreported: deque[Job] = deque()
+
+    def add(self, job: Job) -> None:
+        self.users[job.user] = None
+        jobs = job.user.idle.setdefault(job.shape, deque())
+        if job.losses:
+            jobs.appendleft(job)
+            self._report(job)
+        else:
+            jobs.append(job)
+            self.unreported.append(job)
+
+    def take(self, job: Job) -> None:
+        """It is the first of its user and shape."""
+        idle = job.user.idle
+        idle[job.shape].popleft()
+        if not idle[job.shape]:
+            del idle[job.shape]
+            if not idle:
+                del self.users[job.user]
+        if job.reported:
+            job.reported = False
+            self.reported[job.shape] -= 1
+            if not self.reported[job.shape]:
+                del self.reported[job.shape]
+
+    def report(self, now: float) -> bool:
+        """Says whether there was anything new."""
+        new = False
+        while self.unreported and self.unreported[0].bursts_at <= now:
+            if (job := self.unreported.popleft()).waited is None:
+                self._report(job)
+                new = True
+        return new
+
+    def _report(self, job: Job) -> None:
+        job.reported = True
+        self.reported[job.shape] += 1

@@ -1,0 +1,67 @@
+"""Reads a trace: the Standard Workload Format, or the output of `condor_history -long`."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Collection, Iterator
+from itertools import chain
+from operator import attrgetter
+from pathlib import Path
+
+from flockyard.simulator import history, swf
+from flockyard.simulator.trace import Line, Trace
+from flockyard.spec.errors import UserError
+
+MAX_LINE = 2**20
+MAX_JOBS = 5_000_000
+MAX_BYTES = 32 * 2**30
+
+
+def read_trace(path: Path, attributes: Collection[str] = (), skip_bad: bool = False) -> Trace:
+    """`attributes` are those of a job that the machines refer to."""
+    trace = Trace(str(path), skip_bad)
+    lines = _lines(path)
+    head = []
+    for line in lines:
+        head.append(line)
+        if line[1]:
+            break
+        head.clear()
+    first = head[0][1] if head else ""
+    if first.startswith(("[", "{", "<")):
+        raise UserError(f"{path} looks like JSON or XML: give what `condor_history -long` prints")
+    is_history = first.startswith("--") or ("=" in first and not first.startswith(swf.COMMENTS))
+    lines = chain(head, lines)
+    for job in history.read(lines, trace, attributes) if is_history else swf.read(lines, trace):
+        trace.jobs.append(job)
+        if len(trace.jobs) > MAX_JOBS:
+            raise UserError(f"{path} has more than {MAX_JOBS:,} jobs: replay it in parts")
+    if trace.bad_lines and not (skip_bad and trace.jobs):
+        raise trace.refusal()
+    if not trace.jobs:
+        skipped = "".join(f"; {count:,} {why}" for why, count in trace.skipped.items())
+        raise UserError(f"{path} has no job to replay{skipped}")
+    trace.jobs.sort(key=attrgetter("submitted"))
+    return trace
+
+
+def _lines(path: Path) -> Iterator[Line]:
+    number = size = 0
+    try:
+        with path.open("rb") as file:
+            data = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            # Windows PowerShell's `>` writes UTF-16.
+            wide = data.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            text = io.TextIOWrapper(data, "utf-16" if wide else "utf-8-sig", "replace")
+            while line := text.readline(MAX_LINE):
+                number, size = number + 1, size + len(line)
+                if len(line) == MAX_LINE:
+                    raise UserError(f"{path}:{number}: longer than {MAX_LINE:,} characters")
+                if size > MAX_BYTES:
+                    raise UserError(f"{path} holds over {MAX_BYTES >> 30} GiB: replay it in parts")
+                yield number, line.strip()
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise UserError(f"{path}: its gzip is damaged or cut off after line {number}") from None
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,183 @@
+"""The autoscaler in a replay: it shows the pool to the real planner, and does as that says.
+
+Two short cuts leave every plan as it would be. The planner is not asked if there is nothing to
+choose. And busy machines that no waiting job could use are taken off the limits and the budget,
+instead of being listed.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+
+from flockyard.planner.backlog import copies
+from flockyard.planner.growing import BUSY_POOL
+from flockyard.planner.market import GPUS
+from flockyard.planner.plan import Plan
+from flockyard.planner.planner import Planner
+from flockyard.planner.snapshot import Job, Limit, Node, Snapshot, State
+from flockyard.simulator.machines import Machine, Room
+from flockyard.simulator.month import Month
+from flockyard.simulator.pool import Pool
+from flockyard.simulator.replay import next_tick
+from flockyard.simulator.scenario import Scenario, Shape, fits
+
+
+class Autoscaler:
+    def __init__(self, scenario: Scenario, short_cuts: bool = True) -> None:
+        environment = scenario.environment
+        self._scenario, self._short_cuts = scenario, short_cuts
+        self._settings = environment.settings
+        self._patient = bool(environment.release.burst_after)
+        self._indexes = {kind: index for index, kind in enumerate(scenario.kinds)}
+        self._kinds = {kind.name: kind for kind in scenario.kinds}
+        pairs = zip(scenario.kinds, scenario.groups, strict=True)
+        self._workers = {kind: group.workers or "" for kind, group in pairs}
+        self._limits = {name: environment.limit(name) for name in self._workers.values()}
+        self._has_minimum = any(limit.min for limit in self._limits.values())
+        self._closed_groups = [
+            group.model_copy(update={"retiring": True, "available": False})
+            if group.price_per_hour
+            else group
+            for group in scenario.groups
+        ]
+        self._month = Month(self._settings.budget.per_month)
+        self._slot_ad = lru_cache(4096)(scenario.slot_ad)
+        self._planner = Planner()
+        self._passed = -math.inf
+
+    def due(self, pool: Pool) -> float:
+        busy = pool.for_scaler or not self._short_cuts
+        time = pool.now if busy else self._month.next_change(pool)
+        if time == math.inf:
+            return time
+        intervals = self._settings.intervals
+        watching = pool.machines.borrowed or (self._patient and pool.queue.users)
+        interval = intervals.loop if watching else intervals.loop_when_empty
+        # Its timer has nothing to do with the schedd's, so a report is half a loop old.
+        return next_tick(max(time, self._passed + 0.1), interval, intervals.loop / 2)
+
+    def act(self, pool: Pool) -> None:
+        self._passed, pool.for_scaler = pool.now, False
+        left = self._month.left(pool)
+        machines = pool.machines
+        if self._short_cuts and not self._has_a_choice(pool, left):
+            drain = list(machines.overdue)
+            terminate = [machine for machine in machines.closed if not machine.claims]
+        else:
+            plan, shown = self._plan(pool, left)
+            drain = [shown[name] for name in plan.drain]
+            terminate = [shown[name] for name in plan.terminate]
+            for name, nodes in plan.launch.items() if pool.unfinished else ():
+                pool.launch(self._kinds[name], nodes)
+        for machine in drain:
+            pool.drain(machine)
+        for machine in terminate:
+            pool.terminate(machine)
+
+    def why_waiting(self, pool: Pool) -> dict[Shape, str]:
+        plan, _ = self._plan(pool, self._month.left(pool))
+        shapes = list(pool.queue.reported)
+        return {shapes[each.job]: each.detail or each.reason for each in plan.waiting}
+
+    def _budget(self, left: float) -> float:
+        per_hour = self._settings.budget.per_hour
+        return left if per_hour is None else min(left, per_hour)
+
+    def _has_a_choice(self, pool: Pool, left: float) -> bool:
+        machines = pool.machines
+        if not left and machines.borrowed > len(machines.closed):
+            return True
+        if not (pool.queue.reported or self._has_minimum):
+            return False
+        if machines.overdue:
+            return True
+        if not self._has_minimum and _has_room(pool):
+            return False
+        counts = self._counts(pool)
+        money = max(0, self._budget(left) - machines.per_hour) + 1e-6
+        return any(
+            counts[workers] < self._limits[workers].max and kind.price_per_hour <= money
+            for kind, workers in self._workers.items()
+        )
+
+    def _counts(self, pool: Pool) -> dict[str, int]:
+        counts = dict.fromkeys(self._limits, 0)
+        for kind, workers in self._workers.items():
+            counts[workers] += len(pool.machines.live[kind])
+        return counts
+
+    def _plan(self, pool: Pool, left: float) -> tuple[Plan, dict[str, Machine]]:
+        machines = pool.machines
+        if self._short_cuts and left:
+            listed = dict.fromkeys(self._of_interest(pool))
+        else:
+            listed = {machine: None for kind in self._indexes for machine in machines.live[kind]}
+        shown = {str(each.number): each for each in sorted(listed, key=lambda m: m.number)}
+        hidden, hidden_price = self._counts(pool), machines.per_hour
+        for machine in listed:
+            hidden[self._workers[machine.kind]] -= 1
+            hidden_price -= machine.kind.price_per_hour
+        budget = max(0, self._budget(left) - hidden_price)
+        snapshot = Snapshot(
+            version=1,
+            complete=True,
+            budget_per_hour=None if budget == math.inf else budget,
+            limits={
+                name: Limit(min=max(0, limit.min - hidden[name]), max=limit.max - hidden[name])
+                for name, limit in self._limits.items()
+            },
+            concurrency_limits=pool.free_limits,
+            groups=self._scenario.groups if left else self._closed_groups,
+            nodes=[self._node(name, machine, pool) for name, machine in shown.items()],
+            jobs=[Job(count=count, ad=shape.ad) for shape, count in pool.queue.reported.items()],
+        )
+        return self._planner.plan(snapshot), shown
+
+    def _of_interest(self, pool: Pool) -> Iterator[Machine]:
+        machines, waiting = pool.machines, pool.queue.reported
+        yield from machines.booting
+        yield from machines.closed
+        yield from machines.overdue
+        jobs = waiting.total()
+        for (kind, free), alike in machines.offers.items():
+            if kind.home:
+                continue
+            if free == kind.size:
+                yield from alike
+            elif any(kind in each.needs and fits(each.needs[kind][0], free) for each in waiting):
+                yield from alike[:jobs]
+        if waiting:  # Enough of the others for the planner to see whether the pool is a busy one.
+            everyone = (machine for kind in self._indexes for machine in machines.live[kind])
+            yield from islice((machine for machine in everyone if machine.claims), BUSY_POOL)
+
+    def _node(self, name: str, machine: Machine, pool: Pool) -> Node:
+        state: State = "ready"
+        if machine in pool.machines.booting:
+            state = "booting"
+        elif machine in pool.machines.closed:
+            state = "draining" if machine.claims else "drained"
+        kind, since = machine.kind, machine.idle_since
+        return Node(
+            id=name,
+            group=kind.name,
+            state=state,
+            age_seconds=pool.now - machine.launched,
+            idle_seconds=None if since is None else pool.now - since + 1e-6,
+            slot=self._slot_ad(self._indexes[kind], machine.free) if state == "ready" else None,
+        )
+
+
+def _has_room(pool: Pool) -> bool:
+    """Whether the waiting jobs are all alike, and what is paid for holds them."""
+    if len(pool.queue.reported) > 1:
+        return False
+    [(shape, jobs)] = pool.queue.reported.items()
+    rooms = Counter(Room(machine.kind, machine.free) for machine in pool.machines.booting)
+    rooms.update({room: len(alike) for room, alike in pool.machines.offers.items()})
+    return jobs <= sum(
+        machines * copies(free, *shape.needs[kind])
+        for (kind, free), machines in rooms.items()
+        if kind in shape.needs and not (kind.home or kind.size[GPUS])
+    )

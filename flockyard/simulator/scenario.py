@@ -1,0 +1,168 @@
+"""What a replay takes for given: an environment's groups, and what only the user can say."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import le
+
+from flockyard.autoscaler.machine_ads import prediction
+from flockyard.planner.market import CPUS, GPUS, MEMORY, Market, Vector
+from flockyard.planner.matcher import Matcher
+from flockyard.planner.matching import Amounts
+from flockyard.planner.snapshot import Group
+from flockyard.render.machine_ad import USABLE_MEMORY
+from flockyard.render.manifest import managed_groups
+from flockyard.spec.environment import Environment
+from flockyard.spec.errors import UserError
+from flockyard.spec.manifest import ManagedGroup
+
+BOOT_SECONDS = {"linux": 120, "windows": 600}
+
+
+@dataclass(frozen=True)
+class HomeMachines:
+    count: int
+    cores: int
+    memory_gib: float
+    gpus: int = 0
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    boot_seconds: float | None = None  # From the launch until the negotiator knows the machine.
+    home: Sequence[HomeMachines] = ()
+    interruptions: float = 0  # The chance that a spot machine is taken back within an hour.
+    seed: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """Machines that are alike: a group's, or some of the home's."""
+
+    name: str
+    size: Vector
+    price_per_hour: float = 0
+    boot_seconds: float = 0
+    idle_seconds: float = math.inf
+    home: bool = False
+    spot: bool = False
+    # A pilot leaves by itself when idle, takes no job once it has retired, and has a wall time.
+    pilot: bool = False
+    retire_seconds: float = math.inf
+    wall_seconds: float = math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Jobs that are alike, and what one asks for and takes on each kind that it matches."""
+
+    ad: str
+    needs: dict[Kind, tuple[Vector, Vector]]
+    limits: Amounts = ()
+    no_match: str | None = None
+
+    def share(self, kind: Kind) -> float:
+        """Its larger share of the machine's cores or memory."""
+        asked = self.needs[kind][0]
+        return max(asked[axis] / kind.size[axis] for axis in (CPUS, MEMORY) if asked[axis])
+
+    @property
+    def least_per_hour(self) -> float:
+        prices = (kind.price_per_hour * self.share(kind) for kind in self.needs if not kind.home)
+        return min(prices, default=0)
+
+
+@dataclass
+class Scenario:
+    environment: Environment
+    assumptions: Assumptions = field(default_factory=Assumptions)
+
+    def __post_init__(self) -> None:
+        managed = managed_groups(self.environment)
+        self.groups = [self._group(group) for group in managed]
+        self._matcher = Matcher()
+        self._market = market = Market(self.groups, self._matcher)
+        self.kinds = [self._kind(*pair) for pair in zip(managed, market.sizes, strict=True)]
+        self.home = {self._home(each): each.count for each in self.assumptions.home}
+        self._shapes: dict[str, Shape] = {}
+        if not self.kinds:
+            raise UserError(f"{self.environment.name} has neither workers nor pilots to simulate")
+
+    @property
+    def job_attributes(self) -> frozenset[str]:
+        return frozenset().union(*(prediction(g.machine).job_attributes for g in self.groups))
+
+    def shape(self, ad: str) -> Shape:
+        """HTCondor's library matches it to each group once. After that, room is all that counts."""
+        if ad not in self._shapes:
+            with self._matcher as matcher:
+                quote = self._market.quote(matcher.shape(ad))
+            needs = {
+                self.kinds[index]: (need.asked, need.taken)
+                for need in quote.needs
+                for index in sorted(need.groups)
+            }
+            for kind in self.home:
+                for need in quote.needs[-1:]:
+                    if fits(need.asked, kind.size):
+                        needs[kind] = need.asked, need.taken
+            self._shapes[ad] = Shape(ad, needs, self._declared(quote.limits), quote.no_match)
+        return self._shapes[ad]
+
+    def slot_ad(self, index: int, free: Vector) -> str:
+        amounts = zip(self._market.resources, free, self.kinds[index].size, strict=True)
+        left = "".join(f"; {name} = {amount:.0f}" for name, amount, whole in amounts if whole)
+        return self.groups[index].machine.rstrip("]; ") + left + " ]"
+
+    def _declared(self, limits: Amounts) -> Amounts:
+        shares = self.environment.settings.concurrency_limits
+        return tuple((n if n in shares else n.partition(".")[0], weight) for n, weight in limits)
+
+    def _group(self, group: ManagedGroup) -> Group:
+        return Group(
+            name=group.name,
+            workers=group.workers,
+            price_per_hour=group.price_per_hour,
+            min=0,
+            max=self.environment.limit(group.workers).max,
+            idle_seconds=group.idle_seconds,
+            boot_seconds=group.boot_seconds,
+            available=True,
+            machine=prediction(group.machine).text,
+            pilots=group.site is not None,
+        )
+
+    def _kind(self, group: ManagedGroup, size: Vector) -> Kind:
+        release = self.environment.release
+        pilots = release.pilots[group.workers] if group.site else None
+        boot = self.assumptions.boot_seconds
+        if boot is None:
+            boot = BOOT_SECONDS["linux" if pilots else release.workers[group.workers].os]
+        if boot >= group.boot_seconds:
+            raise UserError(
+                f"{group.workers} is given up after {group.boot_seconds} s, and would take"
+                f" {boot:g} s to boot: say how long it really takes with --boot"
+            )
+        return Kind(
+            group.name,
+            size,
+            group.price_per_hour,
+            boot,
+            group.idle_seconds,
+            spot=group.market == "spot",
+            pilot=pilots is not None,
+            retire_seconds=pilots.usable_seconds - pilots.undeclared_seconds
+            if pilots
+            else math.inf,
+            wall_seconds=pilots.usable_seconds if pilots else math.inf,
+        )
+
+    def _home(self, machines: HomeMachines) -> Kind:
+        size = [1e15] * len(self._market.resources)  # Disk and licences are taken to suffice.
+        size[CPUS], size[GPUS] = machines.cores, machines.gpus
+        size[MEMORY] = int(machines.memory_gib * 1024 * USABLE_MEMORY)
+        return Kind("home", tuple(size), home=True)
+
+
+def fits(asked: Vector, free: Vector) -> bool:
+    return all(map(le, asked, free))
