@@ -21,6 +21,7 @@ from flockyard.cli import (
     planning,
     promotion,
     retire,
+    simulate,
     smoke,
     upkeep,
 )
@@ -62,6 +63,7 @@ _panel(
     agent.agent,
 )
 _panel("Promotion", *diff.COMMANDS, *smoke.COMMANDS, *promotion.COMMANDS)
+_panel("Cost", simulate.simulate)
 _panel("The lab", demo.demo)
 app.add_typer(lab.app, name="lab", rich_help_panel="The lab")
 
