@@ -29,13 +29,12 @@ def try_environment(
     """The pool's name, and a verdict for each kind of worker and pilot, and each partition."""
     folder = locate(env)
     settings = load_settings(folder)
+    deployment = connect(env) if settings.aws and not settings.own_collector else None
+    environment = load_environment(deployment.folder if deployment else folder)
     found: list[Verdict] = []
-    if settings.aws and not settings.own_collector:
-        deployment = connect(env)
-        manifest, folder = deployment.manifest(), deployment.folder
-        exchange = partial(_through_the_autoscaler, deployment)
+    if deployment:
+        manifest, exchange = deployment.manifest(), partial(_through_the_autoscaler, deployment)
         found += try_pool(manifest.pool, manifest.groups, exchange, judge, timeout, tell)
-    environment = load_environment(folder)
     if settings.own_collector:
         found += _from_this_schedd(environment, judge, timeout, tell)
     for cluster, subject in _partitions(environment):

@@ -4,7 +4,6 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 from flockyard.autoscaler.status import GroupStatus, Status, WaitingJobs
 from flockyard.smoke.result import Judge, Verdict, is_worth_another_try, noted
@@ -143,7 +142,8 @@ def try_pool(
     tell: Callable[[str], None],
 ) -> list[Verdict]:
     run, began = secrets.token_hex(6), time.monotonic()
-    kinds = [list(own) for _, own in groupby(groups, lambda each: each.workers)]
+    names = dict.fromkeys(each.workers for each in groups)
+    kinds = [[each for each in groups if each.workers == name] for name in names]
     trials = [
         Trial(run, pool, own, judge, timeout or own[0].boot_seconds + MARGIN_SECONDS)
         for own in kinds

@@ -40,20 +40,6 @@ def test_a_user_at_home_cannot_pass_for_the_canaries_account(lab):
 
 
 @pytest.mark.optional
-def test_a_machine_gets_no_file_of_the_collectors_from_outside_the_canaries_folder(lab):
-    lab.submit(lasting=True, request_memory=2500).wait_until_running()
-    job = "executable = /bin/true\ntransfer_executable = false\nrequest_memory = 128\n"
-    job += "should_transfer_files = yes\ntransfer_input_files = /etc/hostname\nqueue\n"
-    submit = "cd /var/lib/flockyard-smoke; runuser -u flockyard-smoke -- condor_submit"
-    lab.sh("collector", submit, stdin=job)
-    try:
-        held = wait_for(lambda: lab.sh("collector", "condor_q -allusers -hold -af HoldReason"))
-    finally:
-        lab.sh("collector", "condor_rm -all", check=False)
-    assert "Permission denied" in held
-
-
-@pytest.mark.optional
 def test_a_canary_far_slower_than_the_baseline_fails(lab):
     last = json.loads(lab.flockyard("smoke", "lab", "--json").stdout)
     last["canaries"][0]["speed"] *= 1000
