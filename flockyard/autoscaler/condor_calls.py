@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flockyard.agent.messages import ORDER, REPORT, Order, expiry_of, packed
-from flockyard.autoscaler import machine_ads
+from flockyard.autoscaler import condition, machine_ads
 from flockyard.autoscaler.condor import DRAIN_REASON, Bulletin, Published, Slot
 from flockyard.autoscaler.machine_ads import amount, value_of
 from flockyard.backends.sites import Letter
@@ -21,15 +21,12 @@ from flockyard.spec import names
 _BOOKS = (
     "FlockyardNode", "MyAddress", "LastHeardFrom", "MyCurrentTime", "DaemonStartTime", "State",
     "Draining", "DrainReason", "NumDynamicSlots", "NumDynamicSlotsTime", "FlockyardEndsAt",
-    "AuthenticatedIdentity", "Machine", "LastDrainStopTime", "FlockyardCordon", "FlockyardSick",
-    "FlockyardFault", "FlockyardCheckedAt", "FlockyardChecked", "FlockyardDoubt",
-    "FlockyardWelcome", "FlockyardCordonRead",
+    "AuthenticatedIdentity", "Machine", *condition.ATTRIBUTES,
 )  # fmt: skip
 _ALWAYS = (
     "Requirements", "Rank", "MachineResources", "TotalSlotCpus", "TotalSlotMemory",
     "FlockyardRelease",
 )  # fmt: skip
-_LONGEST_REASON = 300
 _LIMIT = re.compile(r"([\w.]+)(?::(\d+(?:\.\d+)?))?")
 # A job may shorten its own retirement time, and then a graceful drain would end it.
 _CAN_RETIRE = 'Activity == "Idle" || RetirementTimeRemaining > 7 * 86400'
@@ -137,7 +134,7 @@ class Calls:
             _text(ad, "FlockyardNode") == slot.node
             and _text(ad, "State") == "Drained"
             and _text(ad, "DrainReason") == DRAIN_REASON
-            and (slot.cordon or not _said(ad, "FlockyardCordon"))
+            and (slot.cordon or not condition.said(ad, "FlockyardCordon"))
             and number(value_of(ad, "NumDynamicSlots")) == 0
             for ad in found
         )
@@ -201,28 +198,25 @@ class Calls:
         if amount(ad, "FlockyardEndsAt"):
             machine_ads.stop_clock(ad, self._when(ad, "FlockyardEndsAt") - time.time())
         closed = value_of(ad, "Draining") is True or _text(ad, "State") == "Drained"
-        sick, cordon, doubt = (_said(ad, f"Flockyard{n}") for n in ("Sick", "Cordon", "Doubt"))
-        picky = "FlockyardWelcome" in ad and value_of(ad, "FlockyardWelcome") is not True
-        _settle(ad, fit=not (sick or cordon or picky))
+        found = condition.take(ad)
         changed = max(self._when(ad, "NumDynamicSlotsTime"), self._when(ad, "DaemonStartTime"))
         return Slot(
             node=_text(ad, "FlockyardNode"),
             address=_text(ad, "MyAddress"),
             heard_at=self._heard_at(ad),
             jobs=int(amount(ad, "NumDynamicSlots")),
-            # In doubt it is not idle: were it to go, the next machine would have the same doubt.
-            changed_at=self._heard_at(ad) if doubt else changed,
+            changed_at=self._heard_at(ad) if found.waits else changed,
             cpus=amount(ad, "TotalSlotCpus"),
             memory=amount(ad, "TotalSlotMemory"),
             closed=closed,
             closed_by_us=closed and _text(ad, "DrainReason") == DRAIN_REASON,
             limits_used=dict(used),
             release=_text(ad, "FlockyardRelease"),
-            host=_said(ad, "Machine").lower(),
-            drain_reason=_said(ad, "DrainReason") if closed else "",
-            sick=sick,
-            cordon=cordon,
-            doubt=doubt,
+            host=condition.said(ad, "Machine").lower(),
+            drain_reason=condition.said(ad, "DrainReason") if closed else "",
+            sick=found.sick,
+            cordon=found.cordon,
+            doubt=found.doubt,
             ad=machine_ads.for_matching(ad, leave_out),
         )
 
@@ -248,25 +242,6 @@ def _configure(tokens: Path, private_network: str) -> None:
         del os.environ[name]
     os.environ.update({f"_CONDOR_{name}": value for name, value in knobs.items() if value})
     htcondor2.reload_config()
-
-
-def _settle(ad: ClassAd, fit: bool) -> None:
-    """Gives upkeep's clauses of START plain values, as the planner reads no clock.
-
-    It sees past a wait for the first checks, and past room that is kept for a wide job.
-    """
-    for name, value in (("FlockyardFit", fit), ("FlockyardUnreserved", True)):
-        if name in ad:
-            ad[name] = value
-
-
-def _said(ad: ClassAd, name: str) -> str:
-    """A machine's own words, which may come from an expression."""
-    try:
-        value = ad.eval(name) if name in ad else None
-    except UnicodeDecodeError:
-        return "(not UTF-8)"
-    return value[:_LONGEST_REASON] if isinstance(value, str) else ""
 
 
 def _is(node: str) -> str:
