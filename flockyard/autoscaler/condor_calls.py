@@ -205,7 +205,7 @@ class Calls:
             address=_text(ad, "MyAddress"),
             heard_at=self._heard_at(ad),
             jobs=int(amount(ad, "NumDynamicSlots")),
-            changed_at=self._heard_at(ad) if found.waits else changed,
+            changed_at=time.time() if found.waits else changed,
             cpus=amount(ad, "TotalSlotCpus"),
             memory=amount(ad, "TotalSlotMemory"),
             closed=closed,

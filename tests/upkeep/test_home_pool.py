@@ -153,7 +153,7 @@ def test_the_autoscaler_reads_sickness_and_takes_no_other_drain_or_new_cordon_fo
         assert not (slot.closed_by_us or condor.is_drained(slot))
         site.run("condor_drain", "-cancel", "slot1@a.example.org")
         reserved = slot_when(condor, lambda slot: not slot.closed)
-        assert reserved.changed_at == reserved.heard_at, "room for a wide job is not idle"
+        assert reserved.changed_at >= reserved.heard_at, "room for a wide job is not idle"
         condor.drain(reserved)
         eventually(lambda: condor.is_drained(slot))
         (site.folder / "a/flockyard/cordon").write_text("wait")
