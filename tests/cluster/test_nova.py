@@ -14,7 +14,7 @@ from flockyard.spec.cluster import LARGEST_USER_DATA
 from tests.cluster.campus import write_campus
 from tests.cluster.mocked import declare
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.optional]
 
 NOVA = "34.0.0"
 TUNED = {

@@ -8,10 +8,11 @@ import pytest
 from flockyard.lab.aws.world import ACCOUNT, REGION
 from flockyard.render.lambda_zip import fetch_wheels
 from flockyard.spec.release import DEFAULT_IMAGES
+from pulumi_flockyard import POLICY_PACK
 from tests.engine.stack import stack_of
 from tests.environments import ROOT, change, copy_of
 
-pytestmark = [pytest.mark.lab, pytest.mark.slow]
+pytestmark = [pytest.mark.lab, pytest.mark.slow, pytest.mark.optional]
 
 POLICY = {
     "Version": "2012-10-17",
@@ -62,7 +63,9 @@ def stack(tmp_path_factory):
         aws = {"account": ACCOUNT, "tags": {"Team": "R+D"}, "permissions_boundary": stack.boundary}
         network = {"vpc": {"id": vpc, "subnets": subnet}, "security_groups": stack.group}
         change(environment, settings={"name": "dev", "aws": aws, "network": network})
-        stack.pulumi("up", "--yes")
+        # The documented program uses the default provider.
+        stack.pulumi("config", "set", "aws:allowedAccountIds", json.dumps([ACCOUNT]))
+        stack.pulumi("up", "--yes", "--policy-pack", str(POLICY_PACK))
         stack.resources = json.loads(stack.pulumi("stack", "export"))["deployment"]["resources"]
         yield stack
 
