@@ -76,6 +76,13 @@ def test_jobs_that_last_succeed_or_are_removed_raise_no_doubt(judge, harmless):
     assert verdict(judge, 0, *(ad(n, **harmless) for n in range(50))) == SETTLED
 
 
+def test_jobs_that_are_submitted_one_by_one_show_a_black_hole_too(judge):
+    verdict(judge, 0, *(ad(0, cluster=n, TotalSubmitProcs="1") for n in (1, 2, 3)))
+    judge.hear(row("there", "", "ann@x", "desk#4.0#1", FAST), 1)
+    assert verdict(judge, 1) == SETTLED
+    assert verdict(judge, 2, ad(0, cluster=5, TotalSubmitProcs="1"))[0].startswith("black-hole")
+
+
 def test_failures_minutes_apart_raise_no_doubt(judge):
     for n in range(20):
         assert verdict(judge, 200 * n) == SETTLED
@@ -132,17 +139,19 @@ def test_a_cluster_that_fails_from_some_job_on_takes_out_no_machine(cores, first
 
 
 def random_history(chance):
-    steps, now = [], 0
+    steps, now, alone = [], 0, chance.random() < 0.3
     for number in range(25):
         now += chance.choice([1, 1, 1, 1, 1, 1, 100, 400, 4000])
         user, cluster = chance.choice([("ann", 7)] * 5 + [("ann", 8), ("b o", 9)])
         if chance.random() < 0.75:
             ended = ad(number, int(chance.random() < 0.93), 1.5, user, cluster)
+            if alone:
+                ended |= ad(0, 1, 1.5, user, number, TotalSubmitProcs="1")
             steps.append({"now": now, "ended": ended, "heard": ""})
         else:
             best, bad = chance.randrange(25), chance.choice([0, 0, 1])
             told = chance.choice(["", f"ann@x/desk#7/5/{bad}/{best}", f"b_o@x/desk#3/0/{bad}/-1"])
-            job = f"desk#7.{chance.randrange(25)}#1"
+            job = f"desk#{best}.0#1" if alone else f"desk#7.{chance.randrange(25)}#1"
             heard = row(
                 chance.choice(["a", "a", "here"]), told, "ann@x", job, chance.choice([5, 70])
             )

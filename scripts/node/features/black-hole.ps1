@@ -16,15 +16,16 @@ function Get-Plain([string] $Text) {
     $Text.Substring(0, [Math]::Min($Text.Length, 100)) -creplace '[^A-Za-z0-9_@.#-]', '_'
 }
 
-function Get-JobOf([string] $User, [string] $GlobalId) {
-    if ($User -match '^[^"\\\x00-\x1f]+$' -and $GlobalId -match '^(.*)#(\d+)\.(\d{1,9})#\d+$') {
-        $cluster = "$(Get-Plain $Matches[1])#$($Matches[2])"
-        @{ User = $User; Cluster = $cluster; Number = [int] $Matches[3] }
+function Get-JobOf([string] $User, [string] $GlobalId, [bool] $Alone) {
+    if ($User -match '^[^"\\\x00-\x1f]+$' -and $GlobalId -match '^(.*)#(\d{1,9})\.(\d{1,9})#\d+$') {
+        $cluster, $number = if ($Alone) { (Get-Plain $User), $Matches[2] } else { $Matches[2, 3] }
+        @{ User = $User; Cluster = "$(Get-Plain $Matches[1])#$cluster"; Number = [int] $number }
     }
 }
 
 function Add-Ended([hashtable] $Ad, [double] $Now) {
-    $job = Get-JobOf "$($Ad['User'])".Trim('"') "$($Ad['GlobalJobId'])".Trim('"')
+    $alone = $Ad['TotalSubmitProcs'] -eq '1'
+    $job = Get-JobOf "$($Ad['User'])".Trim('"') "$($Ad['GlobalJobId'])".Trim('"') $alone
     if (-not $job -or $Ad['ToE'] -match 'DEACTIVATE' -or $Ad['ExitSignal'] -in '9', '15') { return }
     $lasted = if ($Ad['JobDuration']) { $Ad['JobDuration'] } else { $Ad['RemoteWallClockTime'] }
     $good = [double] ($lasted -as [double]) -ge $Settings.fast_failure -or
@@ -88,8 +89,11 @@ function Read-Opinions([string] $Table, [double] $Now) {
         if (-not $running.ContainsKey($name)) { $running[$name] = @() }
         if ($job) {
             $clusters[$job.Cluster] = $true
-            $running[$name] += @{
-                User = Get-Plain $user; Cluster = $job.Cluster; Good = 1; Bad = 0; Best = $job.Number
+            $jobs = if ($job.Number) { $job } else { $job, (Get-JobOf $user $globalId $true) }
+            foreach ($each in $jobs) {
+                $running[$name] += @{
+                    User = Get-Plain $user; Cluster = $each.Cluster; Good = 1; Bad = 0; Best = $each.Number
+                }
             }
         }
     }

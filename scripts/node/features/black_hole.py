@@ -40,12 +40,14 @@ def plain(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_@.#-]", "_", text)[:100]
 
 
-def job_of(user: str, global_id: str) -> Job | None:
-    found = re.fullmatch(r"(.*#\d+)\.(\d+)#\d+", global_id)
+def job_of(user: str, global_id: str, alone: bool = False) -> Job | None:
+    """The jobs that a user submits one by one, as DAGMan does, count as one cluster."""
+    found = re.fullmatch(r"(.*)#(\d+)\.(\d+)#\d+", global_id)
     if not found or not re.fullmatch(r'[^"\\\x00-\x1f]+', user):
         return None
-    schedd, _, cluster = found[1].rpartition("#")
-    return Job(user, f"{plain(schedd)}#{cluster}", int(found[2]))
+    if alone:
+        return Job(user, f"{plain(found[1])}#{plain(user)}", int(found[2]))
+    return Job(user, f"{plain(found[1])}#{found[2]}", int(found[3]))
 
 
 class Judge:
@@ -61,7 +63,8 @@ class Judge:
 
     def ended(self, ad: dict[str, str], now: float) -> None:
         """Takes a job's ad from the startd's history."""
-        job = job_of(ad.get("User", "").strip('"'), ad.get("GlobalJobId", "").strip('"'))
+        user, global_id = (ad.get(name, "").strip('"') for name in ("User", "GlobalJobId"))
+        job = job_of(user, global_id, alone=ad.get("TotalSubmitProcs") == "1")
         stopped = "DEACTIVATE" in ad.get("ToE", "") or ad.get("ExitSignal") in ("9", "15")
         if not job or stopped:
             return
@@ -102,6 +105,7 @@ class Judge:
     def hear(self, table: str, now: float) -> None:
         """Takes the COLUMNS of those slots."""
         told: dict[str, list[Outcome]] = {}
+        clusters: set[str] = set()
         running: defaultdict[str, list[Outcome]] = defaultdict(list)
         for row in (line.split("\t") for line in table.splitlines()):
             if len(row) != len(COLUMNS):
@@ -115,9 +119,14 @@ class Judge:
             found = re.findall(r"([^,/]+)/([^,/]+)/(\d+)/(\d+)/(-?\d+)", outcomes)
             told[host] = [Outcome(u, c, int(g), int(b), int(n)) for u, c, g, b, n in found]
             if job:
-                running[host].append(Outcome(plain(user), job.cluster, 1, 0, job.number))
+                clusters.add(job.cluster)
+                # A slot's ad does not tell whether a first job is the only one.
+                for each in filter(
+                    None, (job, None if job.number else job_of(user, global_id, True))
+                ):
+                    running[host].append(Outcome(plain(user), each.cluster, 1, 0, each.number))
         self._elsewhere = {host: [*running[host], *told[host]] for host in told}
-        self._running_elsewhere = {each.cluster for host in running.values() for each in host}
+        self._running_elsewhere = clusters
 
     def decide(self, now: float) -> None:
         # Someone who tries a script again and again, by hand, makes no streak.
