@@ -13,12 +13,13 @@ archive=flockyard.checkpoint
 state=.checkpoint
 
 say() { echo "checkpoint.sh: $*" >&2; }
+errors() { grep -s Error $state/images/criu.log | tail -n 4; }
 
 # CRIU needs no root in namespaces of the job's own, where it also gets the same process ids again.
 confined() { exec unshare --map-root-user --pid --fork --net --mount-proc --kill-child "$@"; }
 
 criu_works() {
-    command -v criu >/dev/null && (confined true) 2>/dev/null
+    command -v criu >/dev/null && (confined ip link set lo up) 2>/dev/null
 }
 
 # True if it is time to save, and false if the program has ended.
@@ -37,7 +38,7 @@ RECORDED='"$@"; echo $? >.checkpoint/code'
 
 with_criu() {
     # Wherever the job's folder is, CRIU must find the same paths.
-    mount --rbind . /mnt && cd /mnt || exit $UNRESTORABLE
+    mount --rbind . /mnt && cd /mnt && ip link set lo up || exit $UNRESTORABLE
     export _CONDOR_SCRATCH_DIR=/mnt TMPDIR=/mnt TMP=/mnt TEMP=/mnt
     options="--unprivileged --file-locks --images-dir $state/images --log-file criu.log"
     if [ -e $state/pid ]; then
@@ -54,7 +55,7 @@ with_criu() {
         rm -rf $state/images && mkdir $state/images
         # shellcheck disable=SC2086
         criu dump --tree "$(cat $state/pid)" $options && exit $SAVED
-        failed_to_save "$(grep Error $state/images/criu.log | head -n 1)"
+        failed_to_save "$(errors)"
     done
 }
 
@@ -155,6 +156,6 @@ elif [ $code -eq $SAVED ]; then
         --exclude ./$state/stamp --newer ./$state/stamp --warning=no-file-changed .
     [ $? -le 1 ] && mv $state/new $archive || code=$UNRESTORABLE
 elif [ $code -eq $UNRESTORABLE ]; then
-    say "the checkpoint could not be restored: $(grep -s Error $state/images/criu.log | head -n 3)"
+    say "the checkpoint could not be restored: $(errors)"
 fi
 exit "$code"

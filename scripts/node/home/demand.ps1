@@ -60,16 +60,10 @@ function Clear-LostJobs([string] $Nodes) {
     $lost = @(@($Nodes -split ',') -cmatch '^[A-Za-z0-9_.-]{1,100}$' -ne 'undefined' | Select-Object -First 500)
     if (-not $lost) { return }
     $orphans = "JobStatus == 2 && stringListMember(MachineAttrFlockyardNode0, `"$($lost -join ',')`")"
-    $found = Invoke-Tool condor_q '-allusers', '-constraint', $orphans, '-af:j', 'JobCurrentStartDate',
-        'JobLeaseDuration > 0', 'unparse(JobLeaseDuration)'
+    $found = Invoke-Tool condor_q '-allusers', '-limit', '1', '-af', 'ClusterId', '-constraint', $orphans
     if (-not $found.Lines) { return }
-    foreach ($line in $found.Lines) {
-        $job, $start, $isLeased, $lease = $line -split ' ', 4
-        if ($isLeased -ne 'true') { continue }
-        $null = Invoke-Tool condor_qedit $job, 'JobLeaseDuration',
-            "JobStatus == 2 && JobCurrentStartDate == $start ? 0 : ($lease)"
-    }
-    Start-Sleep -Seconds 1
+    $null = Invoke-Tool condor_qedit '-constraint', $orphans, 'FlockyardLostAt', (Get-Time)
+    Start-Sleep -Seconds 2
     $null = Invoke-Tool condor_vacate_job '-fast', '-constraint', $orphans
 }
 

@@ -52,17 +52,11 @@ digest() {
     echo end
 }
 
-# A shadow that cannot reach its machine sleeps out the lease, so this run's lease is ended first.
-# One that has read the lease already is woken by being told again, the next time round.
+# Ends the lease of these jobs' present run, and has their shadows find that out.
 free_jobs() {
-    found=$(condor_q -allusers -constraint "$1" \
-        -af:j JobCurrentStartDate 'JobLeaseDuration > 0' 'unparse(JobLeaseDuration)')
-    [ -n "$found" ] || return 0
-    printf '%s\n' "$found" | while read -r job start is_leased lease; do
-        [ "$is_leased" != true ] || condor_qedit "$job" JobLeaseDuration \
-            "JobStatus == 2 && JobCurrentStartDate == $start ? 0 : ($lease)"
-    done
-    sleep 1
+    [ -n "$(condor_q -allusers -limit 1 -af ClusterId -constraint "$1")" ] || return 0
+    condor_qedit -constraint "$1" FlockyardLostAt "$(date +%s)"
+    sleep 2
     condor_vacate_job -fast -constraint "$1"
 }
 
