@@ -91,7 +91,7 @@ class Google(Peer):
     """As many empty or booting machines as the idle jobs' cores would fill. It deletes others."""
 
     NAME = "Google Cluster Toolkit"
-    SETTINGS = {"interval": (60, 120)}
+    SETTINGS = {"interval": (60,)}
 
     def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
         spare, wanted = [*_booting(pool, kind), *_empty(pool, kind)], _by_cores(kind, jobs)

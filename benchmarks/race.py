@@ -6,7 +6,7 @@ FOLDER holds the traces. The costs and waits are the same on any machine.
 import argparse
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.peers import PEERS, Google, Peer, Tie, Tied, one_type, per_job
@@ -35,13 +35,18 @@ class Entry:
 
 class Race:
     def __init__(self, environment: Environment, jobs: Sequence[Submission]) -> None:
-        self._environment, self._jobs = environment, jobs
-        self._scenario = Scenario(environment)
+        self._ours, self._jobs = Scenario(environment), jobs
+        # A peer's jobs go where they are tied, whatever our workers would refuse.
+        release = environment.release
+        plain = {n: w.model_copy(update={"right_size": False}) for n, w in release.workers.items()}
+        release = release.model_copy(update={"workers": plain})
+        self._environment = replace(environment, release=release)
+        self._scenario = Scenario(self._environment)
         shapes = map(self._scenario.shape, dict.fromkeys(job.ad for job in jobs))
         self._shapes = [shape for shape in shapes if shape.needs]
 
     def entries(self) -> Iterator[Entry]:
-        result = replay(self._scenario, self._jobs, Autoscaler(self._scenario))
+        result = replay(self._ours, self._jobs, Autoscaler(self._ours))
         yield Entry("Flockyard", "defaults", result)
         yield from map(self.tuned, PEERS)
         yield self.with_one_type()
