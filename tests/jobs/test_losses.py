@@ -1,5 +1,7 @@
 """A machine is named as lost only when both its back end and the collector are without it."""
 
+import pytest
+
 from tests.autoscaler.model.world import World
 from tests.autoscaler.test_shrinking import busy
 
@@ -12,6 +14,7 @@ def busy_worker():
     return world, worker
 
 
+@pytest.mark.slow
 def test_a_dead_worker_is_named_within_a_minute_and_until_its_jobs_leases_have_ended():
     world, worker = busy_worker()
     worker.instance.powered = False

@@ -7,4 +7,5 @@ mkdir "$1"
 mount -t tmpfs -o "size=${2}G,mode=755" disk "$1"
 cd "$1"
 mkdir upper work root
-mount -t overlay -o lowerdir=../image,upperdir=upper,workdir=work disk root
+# Without xino a file has one device in stat and another in /proc/PID/maps, and CRIU refuses it.
+mount -t overlay -o lowerdir=../image,upperdir=upper,workdir=work,xino=on disk root
