@@ -65,6 +65,3 @@ def _print(found: "Diff") -> None:
         print_line(f"\nwarning: {warning.message}")
         for detail in warning.details:
             print_line(f"  {clipped(' '.join(detail.split()), 500)}")
-
-
-COMMANDS = (diff,)

@@ -57,12 +57,21 @@ _panel(
     operating.logs,
     operating.pause,
     operating.resume,
-    *upkeep.COMMANDS,
+    upkeep.cordon,
+    upkeep.uncordon,
     retire.retire,
     operating.autoscale,
     agent.agent,
 )
-_panel("Promotion", *diff.COMMANDS, *smoke.COMMANDS, *promotion.COMMANDS)
+_panel("Promotion", promotion.promote, promotion.rollback, diff.diff, smoke.smoke)
+_panel(
+    "The steps of CI",
+    promotion.changed,
+    promotion.gate,
+    promotion.preview,
+    promotion.deploy,
+    promotion.drift,
+)
 _panel("Cost", simulate.simulate)
 _panel("The lab", demo.demo)
 app.add_typer(lab.app, name="lab", rich_help_panel="The lab")

@@ -186,6 +186,3 @@ def _finish(move: "Move", pr: bool) -> None:
         print(f"warning: {lack}", file=sys.stderr)
     elif pr:
         print(propose(move))
-
-
-COMMANDS = (promote, rollback, changed, gate, preview, deploy, drift)

@@ -79,6 +79,3 @@ def _seconds(timeout: str | None) -> int | None:
         return None if timeout is None else max(1, TypeAdapter(Seconds).validate_python(timeout))
     except ValidationError:
         raise UserError(f"--timeout: {timeout!r} will not do: write 90s, 10m or 2h") from None
-
-
-COMMANDS: tuple[object, ...] = (smoke,)

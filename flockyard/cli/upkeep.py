@@ -75,6 +75,3 @@ def _until(
     while not all(map(has_heard, found := look())) and time.monotonic() < deadline:
         time.sleep(2)
     return found
-
-
-COMMANDS = (cordon, uncordon)
