@@ -49,3 +49,20 @@ def test_the_autoscaler_reads_the_same_demand_from_both_scripts(new_home, cloud)
     assert (sorted(found.jobs.values()), found.skipped, found.cut) == ([3, 50], 1, None)
     assert not any("hunter2" in shape for shape, _ in found.jobs)
     assert not list(home.root.rglob("hit"))
+
+
+def test_both_scripts_end_the_lease_of_the_jobs_on_a_lost_machine_and_of_no_other(new_home, cloud):
+    home = new_home().start()
+    home.unpack(cloud.address, None)
+    shutil.copytree(cloud.folder / "home", home.root / "tokens")
+    for node in (*KITS, "alive"):
+        job = f'universe = local\nexecutable = /bin/sleep\narguments = 900\n+Node = "{node}"'
+        home.run("condor_submit", "-", text=f"{job}\n+MachineAttrFlockyardNode0 = Node\nqueue")
+    eventually(lambda: home.run("condor_q", "-af", "JobStatus").split() == ["2"] * 3)
+    with closing(cloud.client()) as condor:
+        for count, kind in enumerate(KITS, 1):
+            condor.heartbeat([], lost=[kind, '") || true || ("'])
+            eventually(lambda k=kind: k in cloud.run("condor_status", "-any", "-af", "LostNodes"))
+            home.must(kind, "demand", cloud.address, DOMAIN, "/tokens")
+            marked = home.run("condor_q", "-constraint", "FlockyardLostAt > 0", "-af", "Node")
+            assert marked.split() == list(KITS[:count])
