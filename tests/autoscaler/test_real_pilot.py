@@ -79,7 +79,13 @@ def test_a_pilots_token_is_narrow_and_cannot_be_traded_for_a_wider_or_longer_one
         assert second["exp"] <= first["exp"] + 1
 
 
-def test_a_pilot_offers_its_allocation_and_its_time_and_leaves_when_retired(pool, condor, kit):
+@pytest.mark.parametrize(
+    ("closed", "cordoned"),
+    [(["small"], None), pytest.param([], [NODE], marks=pytest.mark.optional)],
+)
+def test_a_pilot_offers_its_allocation_and_its_time_and_leaves_when_retired_or_cordoned(
+    pool, condor, kit, closed, cordoned
+):
     site = load(pool.folder)
     script = pilot_script(
         site, site.groups["small"], NODE.split(".")[1], kit("it.pilot_token(600)")
@@ -105,6 +111,6 @@ def test_a_pilot_offers_its_allocation_and_its_time_and_leaves_when_retired(pool
     too_long = ("MaxRuntime = 3400", "AllowedExecuteDuration = 28800", "MaxWallTimeMins = 60")
     assert not any(map(takes, too_long))
 
-    condor.heartbeat([], ["small"])
+    condor.heartbeat([], closed, cordoned)
     assert pilot.wait(90) == 0
     assert list((pool.folder / "scratch").iterdir()) == []
