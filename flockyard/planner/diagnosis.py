@@ -85,6 +85,8 @@ def _refused_by_machine(refusal: Refusal) -> str:
     names = {*refusal.through, refusal.clause.lower()}
     if "flockyardoptedin" in names:
         return "It opts out, with +MayBurst = false."
+    if "flockyardallowed" in names and "FlockyardWorkers" in refusal.clause:
+        return "A type an eighth of this size holds it, so `right_size` keeps it off."
     if "flockyardallowed" in names:
         return f"The pool's burst_constraint keeps it at home: {refusal}."
     return f"The machine's START fails at {refusal}."

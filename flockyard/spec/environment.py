@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from flockyard.spec import checks
+from flockyard.spec import checks, sizing
 from flockyard.spec.catalog import Catalog
 from flockyard.spec.document import read_document
 from flockyard.spec.errors import UserError
@@ -34,7 +34,7 @@ class Environment:
             own_collector=settings.own_collector,
             policy=Policy(
                 burst_after=self.release.burst_after,
-                burst_constraint=settings.burst_constraint,
+                burst_constraint=sizing.burst_constraint(self.release, settings, self.catalog),
                 concurrency_limits=settings.concurrency_limits,
                 jobs=self.release.jobs,
                 health=self.release.health,

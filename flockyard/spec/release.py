@@ -93,6 +93,7 @@ class WorkersSpec(Model):
     disk: Gibibytes = Field(default=60, ge=20, le=16384)
     idle: Seconds | None = Field(default=None, ge=5)
     boot: Seconds | None = Field(default=None, ge=30)
+    right_size: bool | None = None
     knobs: dict[KnobName, ConfigText] = {}
     attributes: dict[AttributeName, AttributeValue] = {}
     resources: dict[AttributeName, Annotated[int, Field(ge=1, le=10**9)]] = {}
