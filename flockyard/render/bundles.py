@@ -7,7 +7,9 @@ from functools import cached_property
 from flockyard.render import linux, windows
 from flockyard.render.archives import reproducible_zip
 from flockyard.render.features import worker_features
+from flockyard.render.interruptions import reliability
 from flockyard.render.machine_ad import START, configured_attributes
+from flockyard.render.part import Machine
 from flockyard.render.releases import release_config, release_of
 from flockyard.render.smoke import smoke_files
 from flockyard.render.templates import Files, condor_config
@@ -61,9 +63,11 @@ class Bundle:
 
 
 def collector_bundle(pool: PoolSpec, collector: CollectorSpec) -> Bundle:
+    ranking = reliability(Machine(pool, "manager", "linux"))
     files = {
         **_configuration(pool, "collector", "linux", collector.knobs),
         **linux.collector_files(_pool_values(pool, "collector")),
+        "config.d/94-flockyard-reliable.conf": ranking.config,
         **smoke_files(),
         **collector_defrag(pool),
     }
