@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from flockyard.autoscaler.dashboard import dashboard_name
 from flockyard.spec import names
 from pulumi_flockyard.autoscaler import INTERFACE_ACTIONS
 from pulumi_flockyard.component import ROLE_PREFIX, Statement
@@ -24,7 +25,7 @@ LOOKING = {
 }
 # Of the pool's own resources. Pulumi's refresh reads every one.
 READING = {
-    "cloudwatch": "ListTagsForResource",
+    "cloudwatch": "GetDashboard ListTagsForResource",
     "iam": "Get* List*",
     "lambda": "Get* List*",
     "logs": "ListTagsForResource",
@@ -36,7 +37,8 @@ READING = {
 CHANGING = {
     "autoscaling": """CreateAutoScalingGroup CreateOrUpdateTags DeleteAutoScalingGroup DeleteTags
         ResumeProcesses SetInstanceProtection SuspendProcesses UpdateAutoScalingGroup""",
-    "cloudwatch": "DeleteAlarms PutMetricAlarm TagResource UntagResource",
+    "cloudwatch": """DeleteAlarms DeleteDashboards PutDashboard PutMetricAlarm TagResource
+        UntagResource""",
     "iam": """AddRoleToInstanceProfile CreateInstanceProfile CreatePolicy CreatePolicyVersion
         DeleteInstanceProfile DeletePolicy DeletePolicyVersion DeleteRole DeleteRolePolicy PassRole
         RemoveRoleFromInstanceProfile TagInstanceProfile TagPolicy TagRole UntagInstanceProfile
@@ -162,7 +164,6 @@ class Rights:
         collector = f"autoScalingGroup:*:autoScalingGroupName/flockyard-{pool}-collector-*"
         own = {
             "autoscaling": [group, collector],
-            "cloudwatch": [f"alarm:flockyard-{pool}-*"],
             "lambda": [f"function:{function}", f"function:{function}:*"],
             "logs": [f"log-group:/aws/lambda/{function}", f"log-group:/aws/lambda/{function}:*"],
             "scheduler": [f"schedule/default/flockyard-{pool}-tick-*"],
@@ -170,6 +171,10 @@ class Rights:
             "sns": [f"flockyard-{pool}-alarms-*"],
         }
         arns = {name: [self._arn(name, each) for each in own[name]] for name in own} | {
+            "cloudwatch": [
+                self._arn("cloudwatch", f"alarm:flockyard-{pool}-*"),
+                f"arn:{self.partition}:cloudwatch::{self.account}:dashboard/{dashboard_name(pool)}",
+            ],
             "iam": self._iam("role", "instance-profile", "policy"),
             "s3": [self._bucket],
         }

@@ -15,7 +15,7 @@ from flockyard.autoscaler.store import Conflict, Store
 from flockyard.spec.manifest import ManagedGroup
 
 DAY = 86400
-_LEAST_BILLED = 60
+LEAST_BILLED = 60
 _WRITE_EVERY = 60
 
 
@@ -38,6 +38,8 @@ class Day(BaseModel):
 class Running:
     group: ManagedGroup
     since: float
+    # It is still listed, but EC2 bills nothing for an instance that is shutting down.
+    ended: bool = False
 
 
 class Ledger:
@@ -58,26 +60,31 @@ class Ledger:
             self._read(now)
         return self._spent + sum(
             each.group.price_per_hour * max(0, now - self._billed_until(name, each, now)) / 3600
-            for name, each in running.items()
+            for name, each in self._billed(running).items()
         )
 
     def record(self, running: Mapping[str, Running], now: float, unwatched: float) -> None:
         """A machine that left while no pass ran is billed for at most `unwatched` seconds more."""
+        running = self._billed(running)
         if self._open == running.keys() and (not running or now - self._written_at < _WRITE_EVERY):
             return
         self._read(now)
         news: defaultdict[str, dict[str, Record]] = defaultdict(dict)
         for name, record in self._unwritten(running, now, unwatched):
             for piece in _by_day(record):
-                news[_key(piece.start)][name] = piece
+                news[key(piece.start)][name] = piece
         try:
-            for key in sorted(news.keys() - set(self.damaged)):
-                self._merge(key, news[key])
+            for day in sorted(news.keys() - set(self.damaged)):
+                self._merge(day, news[day])
         except Conflict:
             return  # Another pass has written, and the next one adds whatever is missing.
         finally:
             self._add_up()
         self._written_at = now
+
+    def _billed(self, running: Mapping[str, Running]) -> dict[str, Running]:
+        """One that we meet only as it ends has cost its first minute all the same."""
+        return {n: each for n, each in running.items() if not (each.ended and n in self._latest)}
 
     def _unwritten(
         self, running: Mapping[str, Running], now: float, unwatched: float
@@ -106,7 +113,7 @@ class Ledger:
 
     def _read(self, now: float) -> None:
         days, self.damaged = {}, []
-        for entry in self._store.entries(_key(now)[: len("usage/2000-01-")]):
+        for entry in self._store.entries(key(now)[: len("usage/2000-01-")]):
             known = self._days.get(entry.key)
             if known and known[1] == entry.tag:
                 days[entry.key] = known
@@ -128,7 +135,7 @@ class Ledger:
                 self._spent += record.price_per_hour * (record.end - record.start) / 3600
         self._open = {name for name, record in self._latest.items() if not record.gone}
         for name in self._latest.keys() - self._open:
-            short = max(0, _LEAST_BILLED - seconds[name])
+            short = max(0, LEAST_BILLED - seconds[name])
             self._spent += self._latest[name].price_per_hour * short / 3600
 
 
@@ -138,7 +145,7 @@ def _by_day(record: Record) -> Iterator[Record]:
         yield record.model_copy(update=span)
 
 
-def _key(time: float) -> str:
+def key(time: float) -> str:
     return f"usage/{datetime.fromtimestamp(time, UTC):%Y-%m-%d}.json"
 
 

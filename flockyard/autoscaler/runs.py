@@ -1,0 +1,96 @@
+"""Runs of jobs on a machine: those in its dynamic slots, and those that ended.sh tells of."""
+
+import binascii
+import json
+import zlib
+from base64 import b64decode
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+ENDED_ATTRIBUTES = (
+    "GlobalJobId", "User", "AccountingGroup", "CpusProvisioned", "CompletionDate",
+    "RemoteWallClockTime", "JobDuration", "ToE", "ExitSignal",
+)  # fmt: skip
+RUNNING_ATTRIBUTES = ("GlobalJobId", "RemoteUser", "AccountingGroup", "JobStart", "Activity")
+LONGEST_RUN = 400 * 86400
+_LONGEST_NAME = 200
+_MOST_UNPACKED = 2**21
+
+Ending = Literal["done", "not-started", "stopped"]
+Amount = Annotated[float, Field(ge=0, le=1e11)]
+Name = Annotated[
+    str, BeforeValidator(lambda text: str(text)[-_LONGEST_NAME:].encode(errors="replace").decode())
+]
+
+
+class Run(BaseModel, frozen=True):
+    """Its times are by its machine's clock. One that is still running ends at its last sight."""
+
+    job: Name
+    user: Name
+    accounting_group: Name = ""
+    cpus: Annotated[float, Field(ge=0, le=1e6)]
+    memory: Amount = 0
+    start: Amount
+    end: Amount
+    ending: Ending = "done"
+
+    @property
+    def schedd(self) -> str:
+        return self.job.partition("#")[0]
+
+
+def running(slot: Mapping[str, object], now: float) -> Run | None:
+    """The job in a dynamic slot, if it has one."""
+    if slot.get("Activity") == "Idle" or not slot.get("GlobalJobId"):
+        return None
+    times = {"start": slot.get("JobStart"), "end": now, "memory": slot.get("Memory")}
+    return _run(slot, slot.get("RemoteUser"), {"cpus": slot.get("Cpus"), **times})
+
+
+def ended(packed: str) -> list[Run]:
+    """From base64 of gzip of `condor_history -jsonl`. What is cut off or garbled is left out."""
+    found = []
+    for ad in _ads(packed):
+        end, lasted = ad.get("CompletionDate"), ad.get("RemoteWallClockTime")
+        if isinstance(end, int | float) and isinstance(lasted, int | float):
+            fields = {"start": end - lasted, "end": end, "cpus": ad.get("CpusProvisioned", 1)}
+            found.append(_run(ad, ad.get("User"), {**fields, "ending": _ending(ad)}))
+    return [run for run in found if run]
+
+
+def _ads(packed: str) -> Iterator[dict[str, object]]:
+    try:
+        data = b64decode(packed[: len(packed) // 4 * 4])
+        lines = zlib.decompressobj(wbits=31).decompress(data, _MOST_UNPACKED).splitlines()
+    except (binascii.Error, ValueError, zlib.error):
+        return
+    for line in lines:
+        with suppress(ValueError, RecursionError):
+            if isinstance(ad := json.loads(line.decode(errors="replace")), dict):
+                yield ad
+
+
+def _ending(ad: Mapping[str, object]) -> Ending:
+    if "DEACTIVATE" in str(ad.get("ToE")) or ad.get("ExitSignal") in (9, 15):
+        return "stopped"
+    return "not-started" if ad.get("JobDuration") is None else "done"
+
+
+def _run(ad: Mapping[str, object], user: object, fields: Mapping[str, object]) -> Run | None:
+    owner, _, domain = str(user).rpartition("@")
+    # It is GROUP.USER, to which a slot adds the domain.
+    account = str(ad.get("AccountingGroup") or "").removesuffix(f"@{domain}")
+    if f".{account}".endswith(f".{owner}"):
+        group = account.removesuffix(owner).removesuffix(".")
+    else:
+        group = account.rpartition(".")[0] or account
+    names = {"job": ad.get("GlobalJobId"), "user": user, "accounting_group": group}
+    try:
+        run = Run.model_validate({**names, **fields})
+    except ValidationError:
+        return None
+    return run if 0 <= run.end - run.start <= LONGEST_RUN else None
