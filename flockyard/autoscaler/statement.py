@@ -122,7 +122,7 @@ class _Adder:
         short = usage.LEAST_BILLED - (record.end - record.start)
         last_moment = self._query.since <= record.end < self._query.until
         if record.gone and record.start % DAY and short > 0 and last_moment:
-            self._book(record, "minimum", None, short, cores)
+            self._book(record, _in_the_end("minimum", record, sheet), None, short, cores)
 
     def _within(self, rows: list[Row]) -> list[Row]:
         """A row that lies across an end of the period counts in proportion."""

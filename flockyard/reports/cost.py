@@ -16,6 +16,10 @@ KEYS: tuple[Key, ...] = get_args(Key)
 _MOST_POINTS = 240
 
 
+def money(dollars: float) -> str:
+    return f"${dollars:,.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+
+
 class Amounts(BaseModel):
     dollars: float
     core_hours: float
@@ -43,7 +47,7 @@ class Waste(Amounts):
 
     def sentence(self) -> str:
         return (
-            f"The largest waste is {self.what}: ${self.dollars:,.2f} and {self.core_hours:,.2f} "
+            f"The largest waste is {self.what}: {money(self.dollars)} and {self.core_hours:,.2f} "
             f"core-hours, most of it in {self.group}. See {self.setting}: {self.remedy}."
         )
 

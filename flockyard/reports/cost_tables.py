@@ -5,11 +5,11 @@ import io
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from flockyard.reports.cost import Amounts, Key, Report, Row, Total
+from flockyard.reports.cost import Amounts, Key, Report, Row, Total, money
 from flockyard.reports.waste import CLASSES, title
 
 Table = tuple[list[str], list[list[str]]]
-_AMOUNTS = ("Dollars", "Core-hours", "Machine-hours")
+_AMOUNTS = ("Cost", "Core-hours", "Machine-hours")
 _IN_CSV = ("dollars", "core_hours", "machine_hours", "job_hours", "runs")
 
 
@@ -17,7 +17,7 @@ def summary(report: Report) -> str:
     since, until = (datetime.fromtimestamp(each, UTC) for each in (report.since, report.until))
     total = report.total
     return (
-        f"From {since:%F %H:%M} to {until:%F %H:%M} UTC: ${total.dollars:,.2f} for "
+        f"From {since:%F %H:%M} to {until:%F %H:%M} UTC: {money(total.dollars)} for "
         f"{total.machine_hours:,.2f} machine-hours, in which {total.runs:,} runs of jobs ended."
     )
 
@@ -70,4 +70,4 @@ def _cell(name: str | None) -> str:
 
 
 def _amounts(each: Amounts) -> list[str]:
-    return [f"{each.dollars:,.2f}", f"{each.core_hours:,.2f}", f"{each.machine_hours:,.2f}"]
+    return [money(each.dollars), f"{each.core_hours:,.2f}", f"{each.machine_hours:,.2f}"]
