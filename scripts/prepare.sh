@@ -22,7 +22,7 @@ apt_install() {
     echo "Installing $1 with apt" >&2
     # shellcheck disable=SC2016 # the inner shell expands it
     as_root "to install $1" env DEBIAN_FRONTEND=noninteractive sh -c \
-        'apt-get -qq update; apt-get -qq -o DPkg::Lock::Timeout=120 install --yes "$1"' sh "$1" >&2
+        'apt-get -qq update; apt-get -qq -o DPkg::Lock::Timeout=120 install --yes --no-install-recommends "$1"' sh "$1" >&2
 }
 
 instead="Use a Debian 12+ or Ubuntu 24.04+ virtual machine on x86-64. Deploying a real pool needs no lab: see docs/getting-started.md."

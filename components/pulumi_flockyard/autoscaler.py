@@ -1,4 +1,4 @@
-"""The autoscaler: its manifest, its Lambda and schedule, and its alarms."""
+"""The autoscaler: its manifest, its Lambda and schedule, its alarms and dashboard."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ import pulumi_aws as aws
 from pulumi import Input, Output, ResourceOptions
 
 from flockyard.autoscaler.alarms import alarms
+from flockyard.autoscaler.dashboard import dashboard_body, dashboard_name
 from flockyard.autoscaler.permissions import policy_document
 from flockyard.render.lambda_zip import PYTHON, build_lambda_zip
 from flockyard.spec import names
@@ -75,6 +76,7 @@ class Autoscaler(Component):
         else:
             self._declare_schedule(self._declare_function(rights, manifest, security_groups))
             self._declare_alarms(alarm_emails)
+            self._declare_dashboard()
         self.register_outputs({"alarm_topic": self.alarm_topic, "policy_arn": self.policy_arn})
 
     def _declare_manifest(
@@ -198,6 +200,15 @@ class Autoscaler(Component):
                 "retry_policy": {"maximum_retry_attempts": 0, "maximum_event_age_in_seconds": 60},
             },
             opts=self._child(depends_on=[granted]),
+        )
+
+    def _declare_dashboard(self) -> None:
+        pool, region = self._collector.pool.name, Output.from_input(self._collector.region)
+        aws.cloudwatch.Dashboard(
+            self._named("dashboard"),
+            dashboard_name=dashboard_name(pool),
+            dashboard_body=region.apply(lambda found: json.dumps(dashboard_body(pool, found))),
+            opts=self._child(),
         )
 
     def _declare_alarms(self, emails: Sequence[str]) -> None:

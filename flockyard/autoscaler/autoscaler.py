@@ -12,6 +12,7 @@ from flockyard.autoscaler.context import Context
 from flockyard.autoscaler.observe import Observation, Observer, job_attributes
 from flockyard.autoscaler.orders import decide
 from flockyard.autoscaler.store import Conflict, Store, StoreError
+from flockyard.autoscaler.timekeeper import Timekeeper
 from flockyard.autoscaler.usage import Ledger
 from flockyard.backends.interface import Backend
 from flockyard.planner.plan import Plan
@@ -37,6 +38,7 @@ class Autoscaler:
 
     def __post_init__(self) -> None:
         self._ledger = Ledger(self.store)
+        self._timekeeper = Timekeeper(self.store)
         self._observer = Observer(self.backend, self.condor, self._ledger)
 
     def run(self, manifest: Manifest) -> Outcome | None:
@@ -69,6 +71,7 @@ class Autoscaler:
         with _tolerated(context):
             self._ledger.record(seen.running, context.now, context.timing.intervals.dead_man)
             self._forget_retired(context)
+            self._timekeeper.record(context, seen, plan)
         return Outcome(context, seen, plan)
 
     def look(self, manifest: Manifest) -> Outcome:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from flockyard.autoscaler import canaries, controls, cordoning, report, telemetry
+from flockyard.autoscaler import canaries, controls, cordoning, report, statement, telemetry
 from flockyard.autoscaler.autoscaler import Outcome
 from flockyard.autoscaler.controls import Controls
 from flockyard.autoscaler.deployment import Deployment
@@ -39,6 +39,7 @@ class Request(BaseModel):
         "cordon",
         "uncordon",
         "smoke",
+        "usage",
     ]
     text: str = ""
     os: Os = "linux"
@@ -46,6 +47,7 @@ class Request(BaseModel):
     groups: list[str] | None = None
     machine: str | None = Field(default=None, max_length=200)
     smoke: canaries.Order = canaries.Order()
+    usage: statement.Query = statement.Query()
 
 
 def answer(deployment: Deployment, request: object) -> Answer:
@@ -97,6 +99,9 @@ def _answer(deployment: Deployment, request: Request) -> Answer:  # noqa: C901 (
         case "uncordon":
             outcome, typed = _look(deployment), request.machine or ""
             return {"name": cordoning.uncordon(deployment.store, outcome, typed)}
+        case "usage":
+            page = statement.page(deployment.store, deployment.manifest(), request.usage)
+            return {"usage": page.model_dump(mode="json", exclude_defaults=True)}
         case "logs":
             return _logs(deployment, request.machine)
         case "smoke":

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from flockyard.autoscaler.runs import Run
+
 DRAIN_REASON = "flockyard"
 
 
@@ -62,6 +64,10 @@ class Slot:
     cordon: str = ""
     # Why it turns a user's jobs away, until it knows whether the fault is theirs or its own.
     doubt: str = ""
+    # For the accounts: the time of the ad by its own clock, its jobs, and its packed history.
+    clock: float = 0
+    running: tuple[Run, ...] = ()
+    ended: str = ""
 
 
 class Condor(Protocol):

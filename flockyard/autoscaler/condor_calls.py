@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flockyard.agent.messages import ORDER, REPORT, Order, expiry_of, packed
-from flockyard.autoscaler import condition, machine_ads
+from flockyard.autoscaler import condition, machine_ads, runs
 from flockyard.autoscaler.condor import DRAIN_REASON, Bulletin, Published, Slot
 from flockyard.autoscaler.machine_ads import amount, value_of
 from flockyard.backends.sites import Letter
@@ -21,7 +21,7 @@ from flockyard.spec import names
 _BOOKS = (
     "FlockyardNode", "MyAddress", "LastHeardFrom", "MyCurrentTime", "DaemonStartTime", "State",
     "Draining", "DrainReason", "NumDynamicSlots", "NumDynamicSlotsTime", "FlockyardEndsAt",
-    "AuthenticatedIdentity", "Machine", *condition.ATTRIBUTES,
+    "AuthenticatedIdentity", "Machine", "FlockyardEnded", *condition.ATTRIBUTES,
 )  # fmt: skip
 _ALWAYS = (
     "Requirements", "Rank", "MachineResources", "TotalSlotCpus", "TotalSlotMemory",
@@ -177,6 +177,7 @@ class Calls:
         kinds = {name for ad in whole for name in _text(ad, "MachineResources").split()}
         projection = ["FlockyardNode", "ConcurrencyLimits", "EnteredCurrentState", "LastHeardFrom"]
         projection += ["MyCurrentTime", *kinds, *(f"Available{name}" for name in kinds)]
+        projection += runs.RUNNING_ATTRIBUTES
         by_node = defaultdict(list)
         for ad in self._query("DynamicSlot", projection):
             by_node[_text(ad, "FlockyardNode")].append(ad)
@@ -217,6 +218,9 @@ class Calls:
             sick=found.sick,
             cordon=found.cordon,
             doubt=found.doubt,
+            clock=amount(ad, "MyCurrentTime"),
+            running=tuple(filter(None, (_job(each, amount(ad, "MyCurrentTime")) for each in cut))),
+            ended=_text(ad, "FlockyardEnded"),
             ad=machine_ads.for_matching(ad, leave_out),
         )
 
@@ -242,6 +246,11 @@ def _configure(tokens: Path, private_network: str) -> None:
         del os.environ[name]
     os.environ.update({f"_CONDOR_{name}": value for name, value in knobs.items() if value})
     htcondor2.reload_config()
+
+
+def _job(slot: ClassAd, now: float) -> runs.Run | None:
+    wanted = (*runs.RUNNING_ATTRIBUTES, "Cpus", "Memory")
+    return runs.running({name: value_of(slot, name) for name in wanted}, now)
 
 
 def _is(node: str) -> str:

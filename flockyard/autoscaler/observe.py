@@ -122,7 +122,11 @@ def _unbroken(context: Context, restarted: bool) -> float | None:
 
 def _running(context: Context, holdings: Mapping[str, Holding]) -> dict[str, Running]:
     return {
-        machine.id: Running(context.groups[name], context.state.machines[machine.id].first_seen)
+        machine.id: Running(
+            context.groups[name],
+            context.state.machines[machine.id].first_seen,
+            ended=machine.leaving and not holding.blind,
+        )
         for name, holding in holdings.items()
         for machine in holding.machines
     }

@@ -10,6 +10,7 @@ import typer
 from flockyard.cli import (
     agent,
     catalog,
+    cost,
     demo,
     diff,
     doctor,
@@ -72,7 +73,7 @@ _panel(
     promotion.deploy,
     promotion.drift,
 )
-_panel("Cost", simulate.simulate)
+_panel("Cost", cost.cost, simulate.simulate)
 _panel("The lab", demo.demo)
 app.add_typer(lab.app, name="lab", rich_help_panel="The lab")
 

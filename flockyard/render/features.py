@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from flockyard.render import interruptions, upkeep
+from flockyard.render import accounting, interruptions, upkeep
 from flockyard.render.part import FOLDERS, Machine, Part
 from flockyard.render.templates import Files
 from flockyard.spec.pool import PoolSpec
@@ -14,6 +14,7 @@ FEATURES: tuple[Callable[[Machine], Part], ...] = (
     interruptions.job_scripts,
     upkeep.health,
     upkeep.defrag,
+    accounting.ended_jobs,
     # Last, since it overrides whatever would keep a job on its machine.
     interruptions.closing,
 )

@@ -41,7 +41,13 @@ _ACTIONS = {
 }
 # The first of these parameters that a call has names its resource, or is its ARN.
 _RESOURCES = {
-    "cloudwatch": {"AlarmName": "alarm:", "AlarmNames": "alarm:", "ResourceARN": ""},
+    "cloudwatch": {
+        "AlarmName": "alarm:",
+        "AlarmNames": "alarm:",
+        "DashboardName": "dashboard/",
+        "DashboardNames": "dashboard/",
+        "ResourceARN": "",
+    },
     "iam": {
         "InstanceProfileName": "instance-profile/",
         "RoleName": "role/",
@@ -84,7 +90,8 @@ def _action(service: str, operation: str) -> str:
 
 
 def _arn(service: str, resource: str) -> str:
-    return f"arn:aws:{service}:{'' if service == 'iam' else REGION}:{ACCOUNT}:{resource}"
+    is_global = service == "iam" or resource.startswith("dashboard/")
+    return f"arn:aws:{service}:{'' if is_global else REGION}:{ACCOUNT}:{resource}"
 
 
 def _resource(service: str, given: dict[str, Any]) -> str:
