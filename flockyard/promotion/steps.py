@@ -17,6 +17,7 @@ from flockyard.spec.environment import Environment, load_environment
 from flockyard.spec.errors import UserError
 
 LONGEST_COMMENT = 65_000  # GitHub takes 65,536 characters.
+UNCHANGED = re.compile(r"^    \S+:\S+ \S+ (running)? \n", re.MULTILINE)
 RETIRED = ("aws:autoscaling/group:Group", "kubernetes:core/v1:Namespace")
 
 
@@ -67,7 +68,7 @@ def _release_dropped(state: dict[str, Any], environment: Environment) -> bool:
 
 def report(diff: str, accepted: bool, printed: str) -> str:
     """Markdown. The end of Pulumi's output has the errors and the sums, so that is kept."""
-    printed = re.sub("`{3,}", "``", printed.strip())
+    printed = re.sub("`{3,}", "``", UNCHANGED.sub("", printed).strip())
     room = LONGEST_COMMENT - len(diff) - 300
     shown = printed if len(printed) <= room else "…" + printed[-room:]
     title = "pulumi preview" if accepted else "pulumi preview failed"

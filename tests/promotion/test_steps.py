@@ -173,3 +173,9 @@ def test_a_long_preview_keeps_its_end_and_fits_a_comment():
     text = report("d" * 60_000, False, "x" * 100_000 + "the error")
     assert len(text) < 65_536
     assert "the error\n```" in text
+
+
+def test_a_preview_leaves_out_the_resources_that_stay_as_they_are():
+    kept = " -  aws:ec2:Route old delete \n    aws:ec2:Eip collector  error: refused\n"
+    same = "    pulumi:pulumi:Stack flockyard-prod running \n    aws:ec2:Vpc flockyard-prod-vpc  \n"
+    assert f"Previewing\n{kept}```" in report("", True, f"Previewing\n{same}{kept}")
