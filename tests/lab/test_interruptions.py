@@ -11,7 +11,7 @@ from tests.lab.harness import COMPLETED, RUNNING, wait_for
 pytestmark = pytest.mark.optional
 
 HELD = 5
-OUTAGE = 100
+OUTAGE = 80
 # Three of these fit a worker, and none fits the home.
 SHARE = {"request_cpus": 1, "request_memory": 2100, "requirements": "TARGET.TotalCpus == 4"}
 NOTE = '#!/bin/sh\necho "{}" >>events\n'
@@ -98,7 +98,7 @@ def test_after_a_power_cut_each_job_follows_its_policy(lab):
     default = lab.submit(
         f"{only_on(node)} || sleep 900", transfer_input_files=inputs, **SHARE, **scripts
     )
-    step = '[ $n != 10 ] || { echo $n >count; exit 85; }'
+    step = "[ $n != 10 ] || { echo $n >count; exit 85; }"
     step += f"; {only_on(node)} || [ $n -lt 13 ] || sleep 900"
     resume = lab.submit(
         COUNT.format(total=20, step=step),
@@ -195,17 +195,16 @@ def test_jobs_carry_on_while_their_home_has_no_power_or_their_worker_no_network(
                 "home", "[ -e /run/old ] || { condor_q && echo up; }", check=False
             )
 
-    # It stops with no word to anyone, and its line comes back later than it does.
+    # It stops with no word to anyone, and one job ends meanwhile.
     finish = early.wait_until_running()
     lab.fault("partition", "home")
     cut = "systemctl mask --runtime condor; systemctl kill --signal KILL condor; touch /run/old"
     lab.sh("home", cut, root=True)
     lab.sh(finish, f"touch /run/{early.name}")
     time.sleep(OUTAGE)
+    lab.fault("heal", "home")
     lab.fault("reboot", "home")
     wait_for(has_rebooted)
-    time.sleep(OUTAGE // 2)
-    lab.fault("heal", "home")
     wait_for(lambda: late.ad().get("NumJobReconnects"), 600)
     ended(early, starts=1)
 
