@@ -36,19 +36,22 @@ def one_type(name: str) -> Tie:
 
 
 class Tied(Scenario):
-    def tie(self, score: Tie, idle_seconds: float | None) -> "Tied":
-        """With an idle time, machines leave by themselves."""
+    """With an idle time, machines leave by themselves."""
+
+    def __init__(self, base: Scenario, score: Tie, idle_seconds: float | None = None) -> None:
+        vars(self).update(vars(base))
         if idle_seconds is not None:
-            self.kinds = [replace(k, pilot=True, idle_seconds=idle_seconds) for k in self.kinds]
-        self._score = score
+            self.kinds = [replace(k, pilot=True, idle_seconds=idle_seconds) for k in base.kinds]
+        self._base, self._score = base, score
+        self._own = dict(zip(base.kinds, self.kinds, strict=True))
         self._tied: dict[str, Shape] = {}
-        return self
 
     def shape(self, ad: str) -> Shape:
         if ad not in self._tied:
-            shape = super().shape(ad)
+            shape = self._base.shape(ad)
             kinds = sorted(shape.needs, key=lambda k: (self._score(shape, k), k.price_per_hour))
-            self._tied[ad] = replace(shape, needs={kind: shape.needs[kind] for kind in kinds[:1]})
+            needs = {self._own[kind]: shape.needs[kind] for kind in kinds[:1]}
+            self._tied[ad] = replace(shape, needs=needs)
         return self._tied[ad]
 
 

@@ -40,49 +40,52 @@ class Race:
         release = environment.release
         plain = {n: w.model_copy(update={"right_size": False}) for n, w in release.workers.items()}
         release = release.model_copy(update={"workers": plain})
-        self._environment = replace(environment, release=release)
-        self._scenario = Scenario(self._environment)
+        self._scenario = Scenario(replace(environment, release=release))
         shapes = map(self._scenario.shape, dict.fromkeys(job.ad for job in jobs))
         self._shapes = [shape for shape in shapes if shape.needs]
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self, quick: bool = False) -> Iterator[Entry]:
         result = replay(self._ours, self._jobs, Autoscaler(self._ours))
         yield Entry("Flockyard", "defaults", result)
-        yield from map(self.tuned, PEERS)
+        ties = list({self._choices(tie): name for name, tie in reversed(TIES.items())}.values())
+        for peer in PEERS:
+            tie, entry = self.tuned(peer, ties, quick)
+            ties = [tie] if quick else ties
+            yield entry
         yield self.with_one_type()
 
-    def tuned(self, peer: type[Peer]) -> Entry:
+    def tuned(self, peer: type[Peer], ties: list[str], quick: bool) -> tuple[str, Entry]:
         """The cheapest way of tying jobs to types, and then the cheapest of each setting."""
         settings = {name: values[0] for name, values in peer.SETTINGS.items()}
-        ties = {self._choices(tie): name for name, tie in reversed(TIES.items())}
-        tried = {name: self._run(peer, TIES[name], settings) for name in ties.values()}
+        tried = {name: self._run(peer, TIES[name], settings) for name in ties}
         tie = min(tried, key=lambda name: _merit(tried[name]))
         best = tried[tie]
         for name, values in peer.SETTINGS.items():
-            for value in values[1:]:
+            for value in () if quick else values[1:]:
                 result = self._run(peer, TIES[tie], settings | {name: value})
                 if _merit(result) < _merit(best):
                     best, settings[name] = result, value
         words = ", ".join(f"{name} {value:g}" for name, value in settings.items())
-        return Entry(peer.NAME, f"types as if {tie}, {words}", best)
+        return tie, Entry(peer.NAME, f"types as if {tie}, {words}", best)
 
     def with_one_type(self) -> Entry:
-        """Of the types that hold every job, the two that promise to cost least are tried."""
+        """Of the types that hold every job, the one that costs least when it is full."""
         kinds = [k for k in self._scenario.kinds if all(k in s.needs for s in self._shapes)]
-        shapes = [(self._scenario.shape(job.ad), job.seconds) for job in self._jobs]
+        seconds = dict.fromkeys(self._shapes, 0.0)
+        for job in self._jobs:
+            if (shape := self._scenario.shape(job.ad)).needs:
+                seconds[shape] += job.seconds
         full = per_job(1)
-        kinds.sort(key=lambda k: sum(full(s, k) * seconds for s, seconds in shapes if s.needs))
-        tried = {k.name: self._run(Google, one_type(k.name), {"interval": 60}) for k in kinds[:2]}
-        name = min(tried, key=lambda name: _merit(tried[name]))
-        return Entry(ONE_TYPE, name, tried[name])
+        kind = min(kinds, key=lambda k: (sum(full(s, k) * t for s, t in seconds.items()), k.size))
+        return Entry(ONE_TYPE, kind.name, self._run(Google, one_type(kind.name), {"interval": 60}))
 
     def _choices(self, tie: Tie) -> tuple[str, ...]:
-        tied = Tied(self._environment).tie(tie, None)
+        tied = Tied(self._scenario, tie)
         return tuple(kind.name for each in self._shapes for kind in tied.shape(each.ad).needs)
 
     def _run(self, peer: type[Peer], tie: Tie, settings: dict[str, float]) -> Result:
         own = dict(settings)
-        scenario = Tied(self._environment).tie(tie, own.pop("idle", None))
+        scenario = Tied(self._scenario, tie, own.pop("idle", None))
         return replay(scenario, self._jobs, peer(**own))
 
 
@@ -118,6 +121,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="of traces named *.swf or *.swf.gz")
     parser.add_argument("--picture", type=Path, help="an SVG file to write")
+    parser.add_argument(
+        "--quick", action="store_true", help="give all peers Google's best ties, and tune no more"
+    )
     arguments = parser.parse_args()
     paths = sorted([*arguments.folder.glob("*.swf"), *arguments.folder.glob("*.swf.gz")])
     if not paths:
@@ -126,7 +132,7 @@ def main() -> None:
     for path in paths:
         name, entries, began = path.name.partition(".swf")[0], [], time.process_time()
         print(f"\n{name}\n{'':24}{'cost':>10}{'x bound':>9}{'p50 s':>8}{'p95 s':>8}{'served':>8}")
-        for entry in Race(environment, read_trace(path).jobs).entries():
+        for entry in Race(environment, read_trace(path).jobs).entries(arguments.quick):
             entries.append(entry)
             result, bound = entry.result, entries[0].result.lower_bound
             print(

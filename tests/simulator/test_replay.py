@@ -142,6 +142,13 @@ def test_machines_are_ranked_as_the_collectors_configuration_ranks_them():
         assert rank(Room(kind, free)) == pytest.approx(ad.eval("NEGOTIATOR_PRE_JOB_RANK"), abs=0.1)
 
 
+def test_of_equally_full_machines_the_oldest_gets_the_job(tmp_path):
+    assert "POST_JOB_RANK = -(MY.DaemonStartTime" in condor_config("collector", PoolSpec(name="a"))
+    # Each of two machines has a free core for the last job, and only the older would stay anyway.
+    jobs = [job(0, 50_000), job(0, 1500), job(300, 3000), job(2000, 40_000)]
+    assert run(folder_of(tmp_path), jobs).machine_hours < 55_000 / 3600
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "settings"),
