@@ -12,11 +12,12 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 ENDED_ATTRIBUTES = (
     "GlobalJobId", "User", "AccountingGroup", "CpusProvisioned", "CompletionDate",
-    "RemoteWallClockTime", "JobDuration", "ToE", "ExitSignal",
+    "RemoteWallClockTime", "JobDuration", "ToE", "ExitSignal", "JobCurrentStartDate",
 )  # fmt: skip
 RUNNING_ATTRIBUTES = ("GlobalJobId", "RemoteUser", "AccountingGroup", "JobStart", "Activity")
 LONGEST_RUN = 400 * 86400
 _LONGEST_NAME = 200
+_LONGEST_ACTIVATION = 5
 _MOST_UNPACKED = 2**21
 
 Ending = Literal["done", "not-started", "stopped"]
@@ -57,7 +58,8 @@ def ended(packed: str) -> list[Run]:
     for ad in _ads(packed):
         end, lasted = ad.get("CompletionDate"), ad.get("RemoteWallClockTime")
         if isinstance(end, int | float) and isinstance(lasted, int | float):
-            fields = {"start": end - lasted, "end": end, "cpus": ad.get("CpusProvisioned", 1)}
+            start = _start(end - lasted, ad.get("JobCurrentStartDate"))
+            fields = {"start": start, "end": end, "cpus": ad.get("CpusProvisioned", 1)}
             found.append(_run(ad, ad.get("User"), {**fields, "ending": _ending(ad)}))
     return [run for run in found if run]
 
@@ -72,6 +74,13 @@ def _ads(packed: str) -> Iterator[dict[str, object]]:
         with suppress(ValueError, RecursionError):
             if isinstance(ad := json.loads(line.decode(errors="replace")), dict):
                 yield ad
+
+
+def _start(starter: float, shadow: object) -> float:
+    """`condor_history` counts from the shadow's start, but that is by the schedd's clock."""
+    if isinstance(shadow, int) and starter - _LONGEST_ACTIVATION <= shadow <= starter:
+        return shadow
+    return starter
 
 
 def _ending(ad: Mapping[str, object]) -> Ending:
