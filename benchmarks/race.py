@@ -69,15 +69,21 @@ class Race:
         return tie, Entry(peer.NAME, f"types as if {tie}, {words}", best)
 
     def with_one_type(self) -> Entry:
-        """Of the types that hold every job, the one that costs least when it is full."""
+        """Of the types that hold every job, each way of tying suggests one."""
         kinds = [k for k in self._scenario.kinds if all(k in s.needs for s in self._shapes)]
         seconds = dict.fromkeys(self._shapes, 0.0)
         for job in self._jobs:
             if (shape := self._scenario.shape(job.ad)).needs:
                 seconds[shape] += job.seconds
-        full = per_job(1)
-        kind = min(kinds, key=lambda k: (sum(full(s, k) * t for s, t in seconds.items()), k.size))
-        return Entry(ONE_TYPE, kind.name, self._run(Google, one_type(kind.name), {"interval": 60}))
+        names = {
+            min((sum(tie(s, k) * t for s, t in seconds.items()), k.size, k.name) for k in kinds)[2]
+            for tie in TIES.values()
+        }
+        tried = {
+            name: self._run(Google, one_type(name), {"interval": 60}) for name in sorted(names)
+        }
+        name = min(tried, key=lambda name: _merit(tried[name]))
+        return Entry(ONE_TYPE, name, tried[name])
 
     def _choices(self, tie: Tie) -> tuple[str, ...]:
         tied = Tied(self._scenario, tie)
@@ -112,6 +118,7 @@ def verdicts(trace: str, entries: list[Entry]) -> Iterator[str]:
 def chart(trace: str, entries: list[Entry]) -> str:
     bound = entries[0].result.lower_bound
     series = [charts.Series(e.name, [(e.result.wait_p95, e.result.cost / bound)]) for e in entries]
+    series[0] = replace(series[0], labels=[entries[0].name])
     x = charts.Axis("95th-percentile wait, in seconds (log scale)", log=True)
     y = charts.Axis("Cost, times the lower bound", from_zero=False)
     return charts.scatter(f"{trace}: {entries[0].result.served:,} jobs", series, x, y)

@@ -13,7 +13,7 @@ Point = tuple[float, float]
 WIDTH = 640
 # Told apart with any common kind of colour vision.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#999", "#000")
-_LEFT, _RIGHT, _TOP, _BOTTOM = 76, WIDTH - 28, 40, 280
+_LEFT, _RIGHT, _TOP, _BOTTOM = 76, WIDTH - 44, 40, 280
 _LETTER, _LONGEST_NAME = 7, 40
 _TIME_STEPS = (1, 5, 15, 60, 300, 900, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86400, 2 * 86400)
 _NOT_XML = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

@@ -112,7 +112,7 @@ class Scenario:
     def slot_ad(self, index: int, free: Vector) -> str:
         amounts = zip(self._market.resources, free, self.kinds[index].size, strict=True)
         left = "".join(f"; {name} = {amount:.0f}" for name, amount, whole in amounts if whole)
-        return self.groups[index].machine.rstrip("]; ") + left + " ]"
+        return self.groups[index].machine.removesuffix("]") + left + " ]"
 
     def _declared(self, limits: Amounts) -> Amounts:
         shares = self.environment.settings.concurrency_limits
