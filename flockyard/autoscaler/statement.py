@@ -114,7 +114,7 @@ class _Adder:
         for low, high in timesheets.by_hour(start, end, day) if start < end else ():
             within = self._within(hours[low // HOUR])
             for row, seconds in _shares(within, high - low, cores):
-                cause = _in_the_end(row.cause, record, sheet) if row else "unrecorded"
+                cause: Cause = _in_the_end(row.cause, record, sheet) if row else "unrecorded"
                 self._book(record, cause, row, seconds, cores)
                 span = (max(low, row.start), min(high, row.end)) if row else (low, high)
                 first, last = span if span[1] > span[0] else (low, high)

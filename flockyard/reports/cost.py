@@ -1,7 +1,7 @@
 """The cost report: the autoscaler's pages, added up. Its JSON form is public (docs/cost.md)."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Literal, get_args
@@ -156,12 +156,13 @@ def _largest_waste(lines: Sequence[Line]) -> Waste | None:
 def _course(pages: Sequence[Page]) -> Course:
     """From the first moment at which anything happened to the last."""
     kinds = {str(cause): meaning.kind for cause, meaning in MEANINGS.items()}
-    changes: dict[str, Counter[int]] = {
-        name: Counter() for name in ("demand", "machines", "spend", *CLASSES)
+    changes: dict[str, defaultdict[int, float]] = {
+        name: defaultdict(float) for name in ("demand", "machines", "spend", *CLASSES)
     }
     for page in pages:
         for name, steps in page.changes.items():
-            changes[kinds.get(name, name)].update(steps)
+            for at, change in steps.items():
+                changes[kinds.get(name, name)][at] += change
     moments = [at for steps in changes.values() for at in steps]
     if not moments:
         return Course()

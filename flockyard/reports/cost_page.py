@@ -17,7 +17,7 @@ def cost_page(accounts: Accounts, by: list[Key]) -> str:
     for keys in [by] * (len(by) > 1) + [[key] for key in KEYS]:
         heading = "By " + " and ".join(title(key).lower() for key in keys)
         tables.append((heading, len(keys), cost_tables.breakdown(keys, accounts.rows(keys))))
-    source = files(__package__).joinpath("cost.html.j2").read_text("utf-8")
+    source = files("flockyard.reports").joinpath("cost.html.j2").read_text("utf-8")
     return jinja2.Template(source, autoescape=True, trim_blocks=True).render(
         report=report,
         summary=cost_tables.summary(report),
