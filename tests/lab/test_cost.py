@@ -23,7 +23,7 @@ JOBS = {
 
 
 def terminations(lab):
-    """EC2 bills until an instance begins to shut down."""
+    """EC2 bills until an instance begins to shut down, and for at least a minute."""
     scaling = lab.aws("autoscaling")
     return {
         each["Description"].split()[-1]: each["StartTime"].timestamp()
@@ -46,7 +46,7 @@ def test_cost_agrees_with_the_machines_the_history_and_the_simulator(lab):
     lab.wait_until_empty()
     lives = [m for m in lab.client.describe().machines if m.role == "worker" and m.started > began]
     ended = terminations(lab)
-    lived = sum(ended[machine.name] - machine.started for machine in lives) / 3600
+    lived = sum(max(60, ended[machine.name] - machine.started) for machine in lives) / 3600
     history = f"condor_history -constraint 'QDate >= {int(began)}'"
 
     def cost(*options):
