@@ -41,7 +41,7 @@ class Provider:
         # S3 Control puts the account before the host name, which only a proxy can reach. The
         # proxy also keeps in the lab whatever ignores the endpoint.
         settings |= {"httpProxy": endpoint, "httpsProxy": endpoint, "noProxy": ""}
-        settings |= {"s3UsePathStyle": True, "skipMetadataApiCheck": True, "maxRetries": 2}
+        settings |= {"s3UsePathStyle": True, "skipMetadataApiCheck": True, "maxRetries": 6}
         self._terraform.call("Configure", config=pack(to_terraform(settings, self._kinds.provider)))
         return proto.ConfigureResponse(supportsPreview=True)
 
