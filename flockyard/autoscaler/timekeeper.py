@@ -64,7 +64,9 @@ class Timekeeper:
                 notes.samples.append((max(notes.sampled_at, now - context.timing.gap), now, shares))
             notes.sampled_at = now
         machines = billed, set(known)
-        due = machines != self._written_for or now - self._written_at >= _WRITE_EVERY
+        # An empty machine may go before it repeats its history to a pass that lives to write it.
+        emptied = any(n.ended and n.slot and not n.slot.jobs for n in self._notes.values())
+        due = emptied or machines != self._written_for or now - self._written_at >= _WRITE_EVERY
         if due and (self._notes or self._demand):
             try:
                 self._write(context)
