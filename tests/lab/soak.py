@@ -25,7 +25,7 @@ ELSEWHERE = (("partition", "autoscaler"), ("reboot", "collector"), ("power-off",
 def soak(lab, jobs, faults, seed):
     """Every job's output must be right, and no machine left. Gives the faults that it made."""
     rng, folder = random.Random(seed), f"soak-{seed}"
-    lab.sh("home", f"mkdir {folder} && install /dev/stdin {folder}/soak.sh", stdin=SCRIPT)
+    lab.sh("home", f"mkdir {folder} && cd {folder} && cat >soak.sh && chmod +x *", stdin=SCRIPT)
     inputs = f"for n in $(seq 0 {jobs - 1}); do echo {seed} $n >$n.in; done"
     lab.sh("home", f"cd {folder} && {inputs} && condor_submit", stdin=f"{SUBMIT}queue {jobs}\n")
 

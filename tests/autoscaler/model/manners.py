@@ -57,6 +57,8 @@ class Manners:
         if worker.release == world.release:
             raise Violation(f"a machine in use was drained for nothing: {worker.instance.id}")
         away = [w for w in world.outdated() if w in self._rolled and w.closed_by == "flockyard"]
+        # A cordoned one stays until its administrator says, and must not hold up the others.
+        away = [w for w in away if not (w.cordon or self._is_cordoned(w))]
         most = 1 if world.limit.rolling is None else world.limit.rolling
         if len({*away, worker}) > most and world.now - self.forgot_at > FORGETFUL_SECONDS:
             raise Violation(f"more than {most} machines were rolled at once")
