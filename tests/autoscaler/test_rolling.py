@@ -8,6 +8,8 @@ from tests.autoscaler.model.scenes import closed, drained, pool_of
 from tests.autoscaler.model.sites import SiteWorld
 from tests.autoscaler.model.world import Kind, World
 
+pytestmark = pytest.mark.slow
+
 
 def finish(world):
     world.until(lambda: not world.outdated() and world.is_at_minimum(), 3000)
@@ -89,7 +91,6 @@ def test_a_broken_release_costs_one_batch_and_a_rollback_mends_the_pool_at_once(
     world.until(lambda: sum(len(worker.jobs) for worker in world.workers()) == 4, 300)
 
 
-@pytest.mark.slow
 def test_a_release_that_is_broken_on_one_type_spares_the_old_workers_of_that_type():
     world = World(limit=Limit(max=9, rolling=2))
     world.deploy("a")

@@ -5,6 +5,8 @@ import pytest
 from flockyard.autoscaler import health, telemetry
 from tests.autoscaler.model.scenes import closed, drained, pool_of
 
+pytestmark = pytest.mark.slow
+
 SICK = "licence: no answer"
 
 
@@ -50,7 +52,6 @@ def test_a_check_that_fails_everywhere_pauses_the_group_until_it_passes_again():
     assert not alarm(world)
 
 
-@pytest.mark.slow
 def test_when_every_new_machine_is_sick_one_an_hour_is_tried_and_none_is_kept():
     world = pool_of(1, jobs=1, seconds=9000, min=0, max=3)
     world.kinds["small"].sick = SICK

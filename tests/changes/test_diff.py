@@ -17,6 +17,8 @@ from flockyard.planner.snapshot import Snapshot
 from tests.changes.pools import campus, changed_copy, diff_of, flavor, linux, warnings
 from tests.environments import change, copy_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def lab(tmp_path):
@@ -183,7 +185,6 @@ def test_a_long_value_is_shown_where_it_differs(lab, tmp_path):
     assert (before[-5:], after[-5:]) == ("x old", "x new")
 
 
-@pytest.mark.slow
 def test_every_form_works_without_the_wheel(lab, tmp_path, without_htcondor):
     after = changed_copy(lab, tmp_path, **linux(instance_types="c7i.large"))
     assert "warning: Less memory per core" in without_htcondor("diff", lab, after)

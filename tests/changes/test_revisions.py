@@ -14,6 +14,8 @@ from flockyard.spec.errors import UserError
 from tests.changes.pools import commit, linux, warnings
 from tests.environments import ROOT, change, copy_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):

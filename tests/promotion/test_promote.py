@@ -9,6 +9,8 @@ from flockyard.promotion.code import check_commit
 from flockyard.spec.environment import load_environment
 from flockyard.spec.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 DEV, TEST = "environments/dev/release.yaml", "environments/test/release.yaml"
 NEW_TYPE = {"cores": 4, "memory_gib": 8, "prices": {"linux": {"on-demand": 0.1785}}}
 
@@ -147,7 +149,6 @@ def test_outside_a_repository_there_is_no_commit_to_pin(repo):
         repo.flockyard("promote", "dev", "test")
 
 
-@pytest.mark.slow
 def test_each_rollback_goes_one_good_release_further_back(repo):
     releases = []
     for idle in ("1m", "2m", "3m"):

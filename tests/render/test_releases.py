@@ -26,7 +26,8 @@ def linux(**values):
         (linux(image={"name": "another-image"}), {"linux"}),
         (linux(disk="200 GiB"), {"linux"}),
         ({"release": {"burst_after": "5m"}}, {"linux", "windows"}),
-        (linux(idle="1h", markets=["spot"], instance_types=["c7i.large"]), set()),
+        (linux(markets=["spot"]), {"linux"}),  # They can no longer send a job to a reliable one.
+        (linux(idle="1h", instance_types=["c7i.large"]), set()),
         ({"settings": {"limits": {"linux": {"max": 3, "rolling": 2}}}}, set()),
         ({"settings": {"cordons": {"linux": "repairs"}}}, set()),
         ({"release": {"commit": "ab" * 20}}, set()),

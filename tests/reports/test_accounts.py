@@ -15,6 +15,8 @@ from tests.autoscaler.model.world import START, Kind
 from tests.autoscaler.test_formats import holds, sample
 from tests.reports.metered import Metered
 
+pytestmark = pytest.mark.slow
+
 MIDNIGHT = (START // DAY + 1) * DAY
 SMALL = {"small": Kind(4, 8192, 0.2)}
 

@@ -22,6 +22,8 @@ from flockyard.spec.errors import UserError
 from tests.conftest import WITHOUT_HTCONDOR
 from tests.reports.metered import Metered
 
+pytestmark = pytest.mark.slow
+
 USERS = [
     "=1+1@lab",
     "<script>document.title='ran'</script>@lab",
@@ -111,7 +113,6 @@ def test_the_dashboard_draws_every_metric_that_a_pass_writes_and_no_other(world)
     assert sorted(drawn) == sorted(metrics(world.outcome))
 
 
-@pytest.mark.slow
 def test_the_command_needs_no_wheel(world, tmp_path):
     world.accounts()
     stand_in = (
@@ -138,7 +139,6 @@ class Document(HTMLParser):
         self.texts.append(data)
 
 
-@pytest.mark.slow
 def test_chromium_shows_four_charts_and_names_as_text(cost, tmp_path):
     cost("--html", page := tmp_path / "cost.html")
     # The page forbids scripts, which would hide a name that became one. This copy measures itself.

@@ -7,6 +7,8 @@ import pytest
 from flockyard.cli.main import main
 from tests.simulator.traces import folder_of, history_ad, swf_line
 
+pytestmark = pytest.mark.slow
+
 SWEEP = "workers.linux.idle=30s,20m"
 
 

@@ -12,6 +12,8 @@ from flockyard.simulator.scenario import HomeMachines, Kind
 from flockyard.spec.pool import PoolSpec
 from tests.simulator.traces import folder_of, job, run
 
+pytestmark = pytest.mark.slow
+
 PRICE, MEMORY = 0.096, 7577  # Of an m6i.large.
 MIXED = ("c6i.large", "m6i.large", "r6i.large", "c6i.2xlarge", "m6i.8xlarge")
 SPOT = {"markets": ["spot"]}
@@ -149,7 +151,6 @@ def test_of_equally_full_machines_the_oldest_gets_the_job(tmp_path):
     assert run(folder_of(tmp_path), jobs).machine_hours < 55_000 / 3600
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "settings"),
     [
