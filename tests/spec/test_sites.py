@@ -69,11 +69,11 @@ def test_a_mistake_is_named_with_its_remedy(sites, changes, field, remedy):
     assert any(f": {field}" in line and remedy in line for line in str(error.value).splitlines())
 
 
-def test_with_no_aws_there_is_no_catalog_and_only_kits_are_rendered(sites):
+def test_with_no_aws_there_is_no_catalog_and_nothing_is_rendered_for_it(sites):
     (sites / "catalog.yaml").unlink()
     change(sites, settings={**NO_AWS, "limits": {"linux": None}}, release={"workers": None})
     files = deployed_files(load_environment(sites))
-    assert {path.split("/")[0] for path in files} == {"homes", "sites", "clusters"}
+    assert {path.split("/")[0] for path in files} == {"homes", "sites", "clusters", "plain"}
     assert json.loads(files["sites/campus/site.json"])["collector"] == "cm.example.org"
     assert "192.0.2.161/32" in files["homes/office/firewall-request.txt"]
 
