@@ -8,7 +8,7 @@ from tests.cluster.campus import KEY, changes, write_campus
 from tests.environments import change
 from tests.lab.harness import Lab, wait_for
 
-pytestmark = [pytest.mark.lab, pytest.mark.slow]
+pytestmark = [pytest.mark.lab, pytest.mark.slow, pytest.mark.optional]
 
 LOGIN, FIRST, SECOND = "campus-login", "campus-main-1", "campus-main-2"
 SETUP = 'echo "$FLOCKYARD_ROLE" >>/etc/site; mkdir -p /opt/data; echo shared >/opt/data/file\n'
