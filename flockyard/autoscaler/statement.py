@@ -109,8 +109,8 @@ class _Adder:
         self._draw("machines", start, end, 1)
         self._draw("spend", start, end, record.price_per_hour)
         hours = defaultdict(list)
-        for row in _rows(sheet, day) if sheet else ():
-            hours[row.start // HOUR].append(row)
+        for each in _rows(sheet, day) if sheet else ():
+            hours[each.start // HOUR].append(each)
         for low, high in timesheets.by_hour(start, end, day) if start < end else ():
             within = self._within(hours[low // HOUR])
             for row, seconds in _shares(within, high - low, cores):

@@ -17,7 +17,7 @@ _HEADINGS = ("Cost", "x bound", "Machine-hours", "Most machines", "Median wait",
 
 @contextmanager
 def progress_bar(name: str, jobs: int | None) -> Iterator[Callable[[int], None]]:
-    counted = [MofNCompleteColumn(), "jobs"] if jobs else []
+    counted = (MofNCompleteColumn(), TextColumn("jobs")) if jobs else ()
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), *counted)
     console = Console(stderr=True)
     with Progress(

@@ -18,7 +18,8 @@ def cost_page(accounts: Accounts, by: list[Key]) -> str:
         heading = "By " + " and ".join(title(key).lower() for key in keys)
         tables.append((heading, len(keys), cost_tables.breakdown(keys, accounts.rows(keys))))
     source = files("flockyard.reports").joinpath("cost.html.j2").read_text("utf-8")
-    return jinja2.Template(source, autoescape=True, trim_blocks=True).render(
+    template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
+    return template.render(
         report=report,
         summary=cost_tables.summary(report),
         warnings=cost_tables.warnings(report),
