@@ -148,7 +148,8 @@ class Job:
         return name
 
     def has_started(self):
-        return bool(self.ad().get("NumShadowStarts"))
+        """A shadow also starts for a job that a closed machine then refuses."""
+        return bool(self.ad().get("NumJobStarts"))
 
     def finish(self):
         touch = f"install -D /dev/null /proc/$({self._pid})/root/run/{self.name}"  # Or in a pod.
