@@ -5,6 +5,7 @@ from pathlib import Path
 from flockyard.spec.catalog import InstanceType
 from flockyard.spec.cluster import ClusterSettings, ClusterSpec, Mount, Partition, User
 from flockyard.spec.environment import Environment, load_environment
+from flockyard.spec.equipment import Gpu
 from flockyard.spec.flavor import Flavor
 from flockyard.spec.kubernetes import KubernetesSite, Toleration
 from flockyard.spec.pilots import PilotsSpec, Site
@@ -38,6 +39,7 @@ __all__ = [
     "Environment",
     "Flavor",
     "FlockingTarget",
+    "Gpu",
     "Image",
     "Installer",
     "InstanceType",

@@ -6,7 +6,7 @@ import pulumi
 import pulumi_aws as aws
 from pulumi import Input, Output, ResourceOptions
 
-from flockyard.render.bundles import workers_bundle
+from flockyard.render.bundles import group_values, workers_bundle
 from flockyard.render.machine_ad import managed_group
 from flockyard.render.releases import of_release
 from flockyard.spec import names
@@ -84,7 +84,7 @@ class Workers(Machines):
             part,
             self._spec.disk,
             {"flockyard:role": "worker", "flockyard:group": group.name},
-            {"collector": collector.private_address, "group": group.name},
+            {"collector": collector.private_address, **group_values(self._spec, group)},
             instance_type=group.instance_type,
             instance_market_options=SPOT if group.market == "spot" else None,
             network_interfaces=[

@@ -29,7 +29,7 @@ def take(ad: ClassAd) -> Condition:
     """
     sick, cordon, doubt = (said(ad, f"Flockyard{name}") for name in ("Sick", "Cordon", "Doubt"))
     picky = "FlockyardWelcome" in ad and value_of(ad, "FlockyardWelcome") is not True
-    reserved = "FlockyardUnreserved" in ad and _evaluated(ad, "FlockyardUnreserved") is not True
+    reserved = "FlockyardUnreserved" in ad and evaluated(ad, "FlockyardUnreserved") is not True
     for name, value in (("Fit", not (sick or cordon or picky)), ("Unreserved", True)):
         if f"Flockyard{name}" in ad:
             ad[f"Flockyard{name}"] = value
@@ -38,11 +38,11 @@ def take(ad: ClassAd) -> Condition:
 
 def said(ad: ClassAd, name: str) -> str:
     """A machine's own words, which may come from an expression."""
-    value = _evaluated(ad, name)
+    value = evaluated(ad, name)
     return value[:_LONGEST_TEXT] if isinstance(value, str) else ""
 
 
-def _evaluated(ad: ClassAd, name: str) -> object:
+def evaluated(ad: ClassAd, name: str) -> object:
     try:
         return ad.eval(name) if name in ad else None
     except UnicodeDecodeError:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from flockyard.autoscaler.runs import Run
+from flockyard.autoscaler.runs import Gpus, Run
 
 DRAIN_REASON = "flockyard"
 
@@ -68,6 +68,7 @@ class Slot:
     clock: float = 0
     running: tuple[Run, ...] = ()
     ended: str = ""
+    gpus: Gpus = field(default_factory=Gpus)
 
 
 class Condor(Protocol):

@@ -21,11 +21,12 @@ from flockyard.spec import names
 _BOOKS = (
     "FlockyardNode", "MyAddress", "LastHeardFrom", "MyCurrentTime", "DaemonStartTime", "State",
     "Draining", "DrainReason", "NumDynamicSlots", "NumDynamicSlotsTime", "FlockyardEndsAt",
-    "AuthenticatedIdentity", "Machine", "FlockyardEnded", *condition.ATTRIBUTES,
+    "AuthenticatedIdentity", "Machine", "FlockyardEnded", "FlockyardGPUShare",
+    "FlockyardGPUCores", *condition.ATTRIBUTES,
 )  # fmt: skip
 _ALWAYS = (
     "Requirements", "Rank", "MachineResources", "TotalSlotCpus", "TotalSlotMemory",
-    "FlockyardRelease",
+    "TotalSlotGPUs", "FlockyardRelease",
 )  # fmt: skip
 _LIMIT = re.compile(r"([\w.]+)(?::(\d+(?:\.\d+)?))?")
 # A job may shorten its own retirement time, and then a graceful drain would end it.
@@ -221,6 +222,7 @@ class Calls:
             clock=amount(ad, "MyCurrentTime"),
             running=tuple(filter(None, (_job(each, amount(ad, "MyCurrentTime")) for each in cut))),
             ended=_text(ad, "FlockyardEnded"),
+            gpus=_gpus(ad),
             ad=machine_ads.for_matching(ad, leave_out),
         )
 
@@ -249,8 +251,16 @@ def _configure(tokens: Path, private_network: str) -> None:
 
 
 def _job(slot: ClassAd, now: float) -> runs.Run | None:
-    wanted = (*runs.RUNNING_ATTRIBUTES, "Cpus", "Memory")
+    wanted = (*runs.RUNNING_ATTRIBUTES, "Cpus", "Memory", "GPUs")
     return runs.running({name: value_of(slot, name) for name in wanted}, now)
+
+
+def _gpus(slot: ClassAd) -> runs.Gpus:
+    def sane(name: str) -> float:
+        return min(number(condition.evaluated(slot, name)) or 0, 1e6)
+
+    count, share, cores = map(sane, ("TotalSlotGPUs", "FlockyardGPUShare", "FlockyardGPUCores"))
+    return runs.Gpus(count=count, share=share or 1, cores=cores)
 
 
 def _is(node: str) -> str:

@@ -20,6 +20,8 @@ _TRANSIENT = re.compile(
 )
 # The policy is ours, and one machine's refusal must not be taken for its whole group's.
 _POLICY = ("start", "requirements")
+# What a real ad denies by its silence.
+_DETECTED = re.compile(r"gpus_.*|availablegpus|has(sif|sandboximage)", re.IGNORECASE)
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
@@ -75,7 +77,7 @@ def for_matching(slot: ClassAd, leave_out: Iterable[str]) -> str:
 def emptied(real: ClassAd, predicted: str) -> str:
     ad = parse(predicted)
     resources = _resources(real)
-    for name in [name for resource in resources for name in _devices(ad, resource)]:
+    for name in [name for name in ad if _DETECTED.fullmatch(name)]:
         del ad[name]
     for name in real:
         lasting = not _TRANSIENT.fullmatch(name) or name.lower().startswith(("has", "max"))

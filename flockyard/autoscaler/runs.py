@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 ENDED_ATTRIBUTES = (
     "GlobalJobId", "User", "AccountingGroup", "CpusProvisioned", "CompletionDate",
     "RemoteWallClockTime", "JobDuration", "ToE", "ExitSignal", "JobCurrentStartDate",
+    "GPUsProvisioned",
 )  # fmt: skip
 RUNNING_ATTRIBUTES = ("GlobalJobId", "RemoteUser", "AccountingGroup", "JobStart", "Activity")
 LONGEST_RUN = 400 * 86400
@@ -27,6 +28,14 @@ Name = Annotated[
 ]
 
 
+class Gpus(BaseModel, frozen=True):
+    """Those that a machine advertises: how many, what part of a card each is, and its cores."""
+
+    count: Amount = 0
+    share: Amount = 1
+    cores: Amount = 0
+
+
 class Run(BaseModel, frozen=True):
     """Its times are by its machine's clock. One that is still running ends at its last sight."""
 
@@ -35,6 +44,7 @@ class Run(BaseModel, frozen=True):
     accounting_group: Name = ""
     cpus: Annotated[float, Field(ge=0, le=1e6)]
     memory: Amount = 0
+    gpus: Annotated[float, Field(ge=0, le=1e6)] = 0
     start: Amount
     end: Amount
     ending: Ending = "done"
@@ -49,7 +59,8 @@ def running(slot: Mapping[str, object], now: float) -> Run | None:
     if slot.get("Activity") == "Idle" or not slot.get("GlobalJobId"):
         return None
     times = {"start": slot.get("JobStart"), "end": now, "memory": slot.get("Memory")}
-    return _run(slot, slot.get("RemoteUser"), {"cpus": slot.get("Cpus"), **times})
+    held = {"cpus": slot.get("Cpus"), "gpus": slot.get("GPUs") or 0}
+    return _run(slot, slot.get("RemoteUser"), {**held, **times})
 
 
 def ended(packed: str) -> list[Run]:
@@ -60,7 +71,8 @@ def ended(packed: str) -> list[Run]:
         if isinstance(end, int | float) and isinstance(lasted, int | float):
             start = _start(end - lasted, ad.get("JobCurrentStartDate"))
             fields = {"start": start, "end": end, "cpus": ad.get("CpusProvisioned", 1)}
-            found.append(_run(ad, ad.get("User"), {**fields, "ending": _ending(ad)}))
+            fields |= {"gpus": ad.get("GPUsProvisioned") or 0, "ending": _ending(ad)}
+            found.append(_run(ad, ad.get("User"), fields))
     return [run for run in found if run]
 
 

@@ -4,14 +4,15 @@ import json
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
+from operator import attrgetter
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
 from flockyard.autoscaler import timesheets, usage
-from flockyard.autoscaler.runs import Amount, Ending
+from flockyard.autoscaler.runs import Amount, Ending, Gpus
 from flockyard.autoscaler.store import Store
 from flockyard.autoscaler.timesheets import DAY, HOUR, Lull, Row, Sheet, Timesheets
 from flockyard.spec.manifest import Manifest
@@ -19,6 +20,7 @@ from flockyard.spec.manifest import Manifest
 PAGE_BYTES = 3_000_000
 PAGE_SECONDS = 20
 _STEPS = 2880
+_CORES, _GPUS = attrgetter("core_seconds"), attrgetter("gpu_seconds")
 
 Cause = Ending | Lull | Literal["never-joined", "never-used", "minimum", "unrecorded"]
 Stored = TypeVar("Stored", usage.Day, Timesheets)
@@ -43,6 +45,8 @@ class Line(BaseModel):
     dollars: float = 0
     core_hours: float = 0
     machine_hours: float = 0
+    gpu_hours: float = 0
+    gpu_core_hours: float = 0
     job_hours: float = 0
     runs: float = 0
 
@@ -105,6 +109,7 @@ class _Adder:
         group = self._groups.get(record.group)
         predicted = re.search(r"\bCpus = (\d+)", group.machine if group else "")
         cores = (sheet.cores if sheet else 0) or float(predicted[1] if predicted else 0)
+        gpus = sheet.gpus if sheet else Gpus()
         start, end = self._clipped(record.start, record.end)
         self._draw("machines", start, end, 1)
         self._draw("spend", start, end, record.price_per_hour)
@@ -113,16 +118,25 @@ class _Adder:
             hours[each.start // HOUR].append(each)
         for low, high in timesheets.by_hour(start, end, day) if start < end else ():
             within = self._within(hours[low // HOUR])
-            for row, seconds in _shares(within, high - low, cores):
+            for row, seconds in _shares(within, high - low, cores, _CORES):
                 cause: Cause = _in_the_end(row.cause, record, sheet) if row else "unrecorded"
                 self._book(record, cause, row, seconds, cores)
                 span = (max(low, row.start), min(high, row.end)) if row else (low, high)
                 first, last = span if span[1] > span[0] else (low, high)
                 self._draw(cause, first, last, cores * seconds / max(last - first, 1e-6))
+            for row, seconds in (
+                _shares(within, high - low, gpus.count, _GPUS) if gpus.count else ()
+            ):
+                # With no row for unused room, jobs held every core.
+                rest: Cause = "stranded" if within else "unrecorded"
+                cause = _in_the_end(row.cause, record, sheet) if row else rest
+                self._book_gpus(self._line(record, cause, row), seconds, gpus)
         short = usage.LEAST_BILLED - (record.end - record.start)
         last_moment = self._query.since <= record.end < self._query.until
         if record.gone and record.start % DAY and short > 0 and last_moment:
-            self._book(record, _in_the_end("minimum", record, sheet), None, short, cores)
+            cause = _in_the_end("minimum", record, sheet)
+            self._book(record, cause, None, short, cores)
+            self._book_gpus(self._line(record, cause, None), short, gpus)
 
     def _within(self, rows: list[Row]) -> list[Row]:
         """A row that lies across an end of the period counts in proportion."""
@@ -133,14 +147,13 @@ class _Adder:
                 found.append(row)
             elif end > start:
                 part = (end - start) / (row.end - row.start)
-                cut = {"seconds": row.seconds * part, "core_seconds": row.core_seconds * part}
+                amounts = row.model_dump(include={"seconds", "core_seconds", "gpu_seconds"})
+                cut = {name: amount * part for name, amount in amounts.items()}
                 ended = row.runs * (row.end < self._query.until)
                 found.append(row.model_copy(update={**cut, "runs": ended}))
         return found
 
-    def _book(
-        self, record: usage.Record, cause: Cause, row: Row | None, seconds: float, cores: float
-    ) -> None:
+    def _line(self, record: usage.Record, cause: Cause, row: Row | None) -> Line:
         who = row.model_dump(include={"user", "accounting_group", "home"}) if row else {}
         key = record.group, cause, *who.values()
         if key not in self._lines:
@@ -149,7 +162,17 @@ class _Adder:
             self._lines[key] = Line(group=record.group, cause=cause, **who)
             self.page.lines.append(self._lines[key])
             self.size += len(json.dumps(key)) + 400
-        line = self._lines[key]
+        return self._lines[key]
+
+    @staticmethod
+    def _book_gpus(line: Line, seconds: float, gpus: Gpus) -> None:
+        line.gpu_hours += gpus.count * gpus.share * seconds / HOUR
+        line.gpu_core_hours += gpus.count * gpus.cores * seconds / HOUR
+
+    def _book(
+        self, record: usage.Record, cause: Cause, row: Row | None, seconds: float, cores: float
+    ) -> None:
+        line = self._line(record, cause, row)
         line.dollars += record.price_per_hour * seconds / HOUR
         line.core_hours += cores * seconds / HOUR
         line.machine_hours += seconds / HOUR
@@ -175,12 +198,17 @@ def _rows(sheet: Sheet, day: int) -> Iterator[Row]:
         yield from sheet.rows_of(run, day, runs=0)
 
 
-def _shares(rows: list[Row], billed: float, cores: float) -> Iterator[tuple[Row | None, float]]:
-    """Jobs have what they held. The rest of the time billed is split as the passes saw it."""
+def _shares(
+    rows: list[Row], billed: float, size: float, used: Callable[[Row], float]
+) -> Iterator[tuple[Row | None, float]]:
+    """Of a machine's cores, or of its GPUs, as seconds of all of them.
+
+    Jobs have what they held. The rest of the time billed is split as the passes saw it.
+    """
     jobs, lulls = [row for row in rows if row.user], [row for row in rows if not row.user]
-    held = sum(row.core_seconds for row in jobs)
-    scale = min(1 / (cores or 1), billed / (held or 1))
-    yield from ((row, row.core_seconds * scale) for row in jobs)
+    held = sum(map(used, jobs))
+    scale = min(1 / (size or 1), billed / (held or 1))
+    yield from ((row, used(row) * scale) for row in jobs)
     rest, seen = billed - held * scale, sum(row.seconds for row in lulls)
     if rest > 1e-9 and seen:
         yield from ((row, rest * row.seconds / seen) for row in lulls)

@@ -136,6 +136,7 @@ class _Clerk:
             if abs(behind - last.behind) > _CLOCK_JITTER:
                 last.behind = behind
             last.cores, last.heard_at, last.joined = notes.slot.cpus, notes.slot.clock, True
+            last.gpus = notes.slot.gpus
         last.worked = last.worked or bool(ended or (memory and memory.worked))
         for run in sorted(ended, key=lambda run: run.end):
             self._end(run)
@@ -192,7 +193,7 @@ class _Clerk:
     def _sheet(self, day: int, *jobs: Run) -> Sheet:
         sheet, last = self._books.of(day).machines.setdefault(self._name, Sheet()), self._last
         sheet.cores, sheet.joined, sheet.worked = last.cores, last.joined, last.worked
-        sheet.behind, sheet.heard_at = last.behind, last.heard_at
+        sheet.behind, sheet.heard_at, sheet.gpus = last.behind, last.heard_at, last.gpus
         for schedd in {run.schedd for run in jobs}:
             if home := self._homes.get(schedd) or last.homes.get(schedd):
                 sheet.homes[schedd] = home

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from flockyard.autoscaler.runs import Ending, Run
+from flockyard.autoscaler.runs import Ending, Gpus, Run
 
 PREFIX = "usage/jobs/"
 HOUR = 3600
@@ -28,6 +28,7 @@ class Row(BaseModel):
     start: float
     end: float
     core_seconds: float = 0
+    gpu_seconds: float = 0
     # Of runs, their wall time. Of unused room, seconds times its share of the machine.
     seconds: float = 0
     runs: int = 0
@@ -37,6 +38,7 @@ class Sheet(BaseModel):
     """One machine's day."""
 
     cores: float = 0
+    gpus: Gpus = Gpus()
     joined: bool = False
     worked: bool = False
     rows: list[Row] = Field(default_factory=list)
@@ -57,6 +59,7 @@ class Sheet(BaseModel):
             if row.start // HOUR == new.start // HOUR and _kind(row) == _kind(new):
                 row.start, row.end = min(row.start, new.start), max(row.end, new.end)
                 row.core_seconds = round(row.core_seconds + new.core_seconds, 3)
+                row.gpu_seconds = round(row.gpu_seconds + new.gpu_seconds, 3)
                 row.seconds = round(row.seconds + new.seconds, 3)
                 row.runs += new.runs
                 return
@@ -75,6 +78,7 @@ class Sheet(BaseModel):
                 start=low,
                 end=high,
                 core_seconds=run.cpus * (high - low),
+                gpu_seconds=run.gpus * (high - low),
                 seconds=high - low,
                 runs=runs * (low // HOUR == end // HOUR),
             )

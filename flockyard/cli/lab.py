@@ -19,13 +19,13 @@ app = typer.Typer(
 )
 
 
-With = Annotated[str, typer.Option("--with", help="slurm, kubernetes, or slurm,kubernetes.")]
+With = Annotated[str, typer.Option("--with", help="Any of slurm, kubernetes and gpu, with commas.")]
 
 
 def additions(listed: str) -> list[str]:
     names = list(dict.fromkeys(listed.lower().replace(",", " ").split()))
-    if unknown := [name for name in names if name not in ("slurm", "kubernetes")]:
-        raise UserError(f"--with takes slurm and kubernetes, not {unknown[0]}")
+    if unknown := [name for name in names if name not in ("slurm", "kubernetes", "gpu")]:
+        raise UserError(f"--with takes slurm, kubernetes and gpu, not {unknown[0]}")
     return names
 
 

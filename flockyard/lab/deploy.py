@@ -34,6 +34,9 @@ def up(folder: LabFolder, source: Path, progress: Progress) -> None:
         fetch_wheels()  # from here on, Pulumi has no way out
         for kind in kinds_in(environment):
             kind.fetch()
+        release = environment.release
+        if any(spec.containers for spec in (*release.workers.values(), *release.pilots.values())):
+            _link(folder.apptainer, tools.APPTAINER)
         if client.is_up():
             _deploy(client, source, environment, progress)
             return
@@ -50,8 +53,7 @@ def start(folder: LabFolder, progress: Progress) -> None:
     host.prepare()
     install_tools()
     image = ensure_image()
-    folder.powershell.unlink(missing_ok=True)
-    folder.powershell.symlink_to(tools.install(tools.POWERSHELL).parent)
+    _link(folder.powershell, tools.POWERSHELL)
     progress("Starting the lab")
     lifecycle.start(folder, image)
 
@@ -59,6 +61,12 @@ def start(folder: LabFolder, progress: Progress) -> None:
 def pulumi(folder: LabFolder, *arguments: str) -> Administer:
     """The request that runs the real engine on the lab's stack, inside the lab's network."""
     return Administer(command=("pulumi", *arguments), environment=running_lab(folder).env)
+
+
+def _link(link: Path, tool: tools.Tool) -> None:
+    prefix = tools.install(tool).parent
+    link.unlink(missing_ok=True)
+    link.symlink_to(prefix)
 
 
 def _deploy(client: Client, source: Path, environment: Environment, progress: Progress) -> None:

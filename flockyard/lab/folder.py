@@ -56,6 +56,11 @@ class LabFolder:
         return self.path / "powershell"
 
     @property
+    def apptainer(self) -> Path:
+        """Likewise, once an environment has asked for containers."""
+        return self.path / "apptainer"
+
+    @property
     def control(self) -> Path:
         return self.path / "control"
 

@@ -27,6 +27,7 @@ class Tool:
 
 PULUMI = Tool("pulumi", "3.125.0", ("pulumi-core", "pulumi-sdk-python"))
 ACTIONLINT = Tool("actionlint", "1.7", ("actionlint",))
+APPTAINER = Tool("apptainer", "1.4", ("apptainer",))
 AWS_PROVIDER = Tool("terraform-provider-aws", "6.46.0", ("terraform-provider-aws",), "plugins")
 ETCD = Tool("etcd", "3.4", ("etcd",))
 KUBERNETES = Tool(

@@ -15,7 +15,7 @@ from flockyard.render.smoke import smoke_files
 from flockyard.render.templates import Files, condor_config
 from flockyard.render.upkeep import collector_defrag
 from flockyard.spec import names
-from flockyard.spec.pool import PoolSpec
+from flockyard.spec.pool import Group, PoolSpec
 from flockyard.spec.release import CollectorSpec, WorkersSpec
 from flockyard.spec.values import Os
 
@@ -49,7 +49,7 @@ class Bundle:
         return f"{names.BUNDLES_PREFIX}{self.name}/{self.sha256[:32]}.zip"
 
     def user_data(self, *, region: str, bucket: str, collector: str, **more: str) -> str:
-        """The stub that fetches this bundle. `more` is a `group`, or a `public_address`."""
+        """The stub that fetches this bundle. `more` is `group_values`, or a `public_address`."""
         values = {
             "REGION": region,
             "BUCKET": bucket,
@@ -92,6 +92,12 @@ def workers_bundle(pool: PoolSpec, name: str, workers: WorkersSpec) -> Bundle:
     release = release_of(workers, files)
     files["config.d/98-flockyard-release.conf"] = release_config(pool, release)
     return Bundle(f"workers/{name}", workers.os, workers.boot_seconds, files, release)
+
+
+def group_values(workers: WorkersSpec, group: Group) -> dict[str, str]:
+    """What a group's user data says that the bundle, which all types share, cannot."""
+    gpus = workers.gpu.advertised(group.size)
+    return {"group": group.name, **({"gpus": str(gpus)} if gpus else {})}
 
 
 def _configuration(

@@ -3,7 +3,7 @@
 import json
 
 from flockyard.render import windows
-from flockyard.render.bundles import SYSTEMS, Bundle, collector_bundle, workers_bundle
+from flockyard.render.bundles import SYSTEMS, Bundle, collector_bundle, group_values, workers_bundle
 from flockyard.render.cluster import cluster_files
 from flockyard.render.join_kit import kit_files, site_kit
 from flockyard.render.kubernetes import manifests
@@ -66,7 +66,7 @@ def _in_aws(environment: Environment, aws: Aws, private: str, public: str) -> Fi
         image, beside = f"flockyard-{pool.name}-{name}", f"../../{bundle.name}"
         files |= _under(f"images/{name}", packer_files(image, beside, workers, aws.region))
         for group in (group for group in environment.groups if group.workers == name):
-            own = user_data(bundle, group=group.name)
+            own = user_data(bundle, **group_values(workers, group))
             own["predicted.ad"] = f"{predicted_ad(pool, workers, group)}\n"
             files |= _under(f"groups/{group.name}", own)
     return files

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from flockyard.render import accounting, interruptions, upkeep
+from flockyard.render import accounting, equipment, interruptions, upkeep
 from flockyard.render.part import FOLDERS, Machine, Part
 from flockyard.render.templates import Files
 from flockyard.spec.pool import PoolSpec
@@ -13,6 +13,8 @@ FEATURES: tuple[Callable[[Machine], Part], ...] = (
     interruptions.reliability,
     interruptions.job_scripts,
     upkeep.health,
+    # After the health checks, to whose verdict it adds.
+    equipment.equipment,
     upkeep.defrag,
     accounting.ended_jobs,
     # Last, since it overrides whatever would keep a job on its machine.

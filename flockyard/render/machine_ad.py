@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from flockyard.render.equipment import Facts, abilities, device
 from flockyard.render.interruptions import reliability_attributes
 from flockyard.render.smoke import allowed_attributes
 from flockyard.spec.condor_values import new_syntax
@@ -41,7 +42,7 @@ def configured_attributes(
         "FlockyardPool": literal(pool.name),
         "FlockyardWorkers": literal(name),
         "FlockyardWaited": f"time() - TARGET.QDate >= {wait}" if wait else "true",
-        **allowed_attributes(pool),
+        **allowed_attributes(pool, name),
         "FlockyardOptedIn": "TARGET.MayBurst =!= false",
         **reliability_attributes(pool, workers),
         **{key: literal(value) for key, value in sorted(workers.attributes.items())},
@@ -55,27 +56,41 @@ def predicted_ad(pool: PoolSpec, workers: WorkersSpec, group: Group) -> str:
         "Cpus": size.cores,
         "Memory": int(size.memory_gib * 1024 * USABLE_MEMORY),
         "Disk": (workers.disk - workers.system_disk) * KIB_PER_GIB,
-        "GPUs": size.gpus,
+        "GPUs": workers.gpu.advertised(size),
         **workers.resources,
     }
     attributes = {
         "FlockyardGroup": literal(group.name),
         "FlockyardSupervised": "true",
+        **gpu_attributes(device(workers.gpu, workers.gpu.card(size), True), resources["GPUs"]),
         **configured_attributes(pool, group.workers, workers),
     }
-    return ad_text(pool, workers.os, size.arch, resources, attributes, START)
+    return ad_text(pool, workers, size.arch, resources, attributes, START)
+
+
+def gpu_attributes(properties: Facts, count: int) -> dict[str, str]:
+    """`require_gpus` is tested on each of AvailableGPUs. They are alike, so one stands for all."""
+    if not count:
+        return {}
+    nested = "".join(f"; {name} = {literal(value)}" for name, value in properties.items())
+    return {
+        "AvailableGPUs": f"{{ {', '.join(['GPUs_GPU_00000000'] * count)} }}",
+        "GPUs_GPU_00000000": f'[ Id = "GPU-00000000"{nested} ]',
+        **{f"GPUs_{name}": literal(value) for name, value in properties.items()},
+    }
 
 
 def ad_text(
     pool: PoolSpec,
-    os: str,
+    spec: WorkersSpec | PilotsSpec,
     arch: str,
     resources: Mapping[str, int],
     attributes: Mapping[str, str],
     start: str,
 ) -> str:
     version = ".".join([*pool.htcondor.split("."), "0"][:3])
-    facts: dict[str, bool | float | str] = {
+    os = spec.os if isinstance(spec, WorkersSpec) else "linux"
+    facts: Facts = {
         "Arch": {"x86_64": "X86_64", "arm64": "aarch64"}[arch],
         "OpSys": os.upper(),
         "CondorVersion": f"$CondorVersion: {version} $",
@@ -84,7 +99,7 @@ def ad_text(
         **resources,
         **{f"Total{name}": amount for name, amount in resources.items()},
         **dict.fromkeys(ABILITIES, True),
-        "HasFileTransferPluginMethods": "data,dav,davs,file,ftp,gs,http,https,s3",
+        **abilities(spec, pool.htcondor, os),
     }
     expressions = {
         **{name: literal(value) for name, value in facts.items()},

@@ -2,8 +2,9 @@
 
 from flockyard.autoscaler.timing import Timing
 from flockyard.render import machine_ad
+from flockyard.render.equipment import device
 from flockyard.render.features import features
-from flockyard.render.machine_ad import KIB_PER_GIB, literal
+from flockyard.render.machine_ad import KIB_PER_GIB, gpu_attributes, literal
 from flockyard.render.part import Machine
 from flockyard.render.templates import Files, condor_config, node_files, shell_variables
 from flockyard.spec.manifest import ManagedSite
@@ -49,14 +50,15 @@ def predicted_pilot_ad(pool: PoolSpec, name: str, pilots: PilotsSpec) -> str:
         "Cpus": pilots.cores,
         "Memory": pilots.memory * 1024,
         "Disk": pilots.disk * KIB_PER_GIB,
-        "GPUs": pilots.gpus,
+        "GPUs": pilots.gpus * pilots.gpu.shares,
     }
     attributes = {
         "FlockyardSupervised": "true",
         "FlockyardSecondsLeft": str(pilots.promised_seconds),
+        **gpu_attributes(device(pilots.gpu, pilots.gpu.card(), False), resources["GPUs"]),
         **_attributes(pool, name, pilots),
     }
-    return machine_ad.ad_text(pool, "linux", pilots.arch, resources, attributes, START)
+    return machine_ad.ad_text(pool, pilots, pilots.arch, resources, attributes, START)
 
 
 def _attributes(pool: PoolSpec, name: str, pilots: PilotsSpec) -> dict[str, str]:

@@ -36,7 +36,7 @@ def _sbatch(slurm: SlurmSite, pilots: PilotsSpec) -> list[str]:
         "ntasks": 1,
         "cpus-per-task": pilots.cores,
         "mem": f"{pilots.memory}G",
-        "gres": pilots.gpus and f"gpu:{pilots.gpus}",
+        "gres": pilots.gpus and ":".join(filter(None, ("gpu", pilots.gres_type, str(pilots.gpus)))),
         "time": math.ceil(pilots.wall_time / 60),
     }
     return [*slurm.options, *(f"--{key}={value}" for key, value in values.items() if value)]

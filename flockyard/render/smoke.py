@@ -21,14 +21,12 @@ def smoke_files() -> Files:
     }
 
 
-def allowed_attributes(pool: PoolSpec) -> dict[str, str]:
+def allowed_attributes(pool: PoolSpec, name: str) -> dict[str, str]:
     """A schedd itself sets a job's User and Owner, and lets no user change them."""
-    if not pool.policy.burst_constraint:
+    rules = filter(None, (pool.policy.burst_constraint, pool.policy.gpu_rules.get(name)))
+    if not (allowed := " && ".join(f"({rule})" for rule in rules)):
         return {"FlockyardAllowed": "true"}
     canary = f'TARGET.User =?= "{names.SMOKE_ACCOUNT}@{names.domain(pool.name)}"'
     if pool.own_collector:
         canary = f'TARGET.Owner =?= "{names.SMOKE_ACCOUNT}"'
-    return {
-        "FlockyardCanary": canary,
-        "FlockyardAllowed": f"FlockyardCanary || ({pool.policy.burst_constraint})",
-    }
+    return {"FlockyardCanary": canary, "FlockyardAllowed": f"FlockyardCanary || {allowed}"}

@@ -24,6 +24,8 @@ class Amounts(BaseModel):
     dollars: float
     core_hours: float
     machine_hours: float
+    gpu_hours: float = 0
+    gpu_core_hours: float = 0
 
 
 class Total(Amounts):

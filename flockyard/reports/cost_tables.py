@@ -2,15 +2,21 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from flockyard.reports.cost import Amounts, Key, Report, Row, Total, money
-from flockyard.reports.waste import CLASSES, title
+from flockyard.reports.waste import CLASSES, Class, title
 
 Table = tuple[list[str], list[list[str]]]
-_AMOUNTS = ("Cost", "Core-hours", "Machine-hours")
-_IN_CSV = ("dollars", "core_hours", "machine_hours", "job_hours", "runs")
+_AMOUNTS = ("dollars", "core_hours", "machine_hours")
+_OF_GPUS = ("gpu_hours", "gpu_core_hours")
+_HEADINGS = {
+    "core_hours": "Core-hours",
+    "machine_hours": "Machine-hours",
+    "gpu_hours": "GPU-hours",
+    "gpu_core_hours": "GPU-core-hours",
+}
 
 
 def summary(report: Report) -> str:
@@ -27,19 +33,22 @@ def warnings(report: Report) -> list[str]:
 
 
 def classes(total: Total) -> Table:
+    hours, whole = _hours([total]), total.machine_hours or 1
     rows = [
-        [title(kind), *_amounts(each), f"{each.machine_hours / (total.machine_hours or 1):.1%}"]
+        [title(kind), *_amounts(each, hours), f"{each.machine_hours / whole:.1%}"]
         for kind, each in total.classes.items()
     ]
-    return ["Class", *_AMOUNTS, "Share"], [*rows, ["Billed", *_amounts(total), ""]]
+    headings = ["Class", "Cost", *hours.values(), "Share"]
+    return headings, [*rows, ["Billed", *_amounts(total, hours), ""]]
 
 
 def breakdown(by: Sequence[Key], rows: Sequence[Row]) -> Table:
-    headings = [*map(title, by), *_AMOUNTS, "Job-hours", "Runs", "Goodput"]
+    hours = _hours(rows)
+    headings = [*map(title, by), "Cost", *hours.values(), "Job-hours", "Runs", "Goodput"]
     return headings, [
         [
             *("(no job)" if name is None else name or "(none)" for name in row.names.values()),
-            *_amounts(row),
+            *_amounts(row, hours),
             f"{row.job_hours:,.2f}",
             f"{row.runs:,}",
             f"{row.classes['goodput'].machine_hours / (row.machine_hours or 1):.0%}",
@@ -52,11 +61,13 @@ def as_csv(report: Report) -> str:
     text = io.StringIO()
     # A spreadsheet that splits at semicolons keeps quoted text whole too.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    columns = [(kind, name) for name in Amounts.model_fields for kind in CLASSES]
-    writer.writerow([*report.by, *_IN_CSV, *(f"{kind}_{name}" for kind, name in columns)])
+    columns: list[tuple[Class | None, str]] = []
+    for totals, split in (((*_AMOUNTS, "job_hours", "runs"), _AMOUNTS), (_OF_GPUS, _OF_GPUS)):
+        columns += [(None, name) for name in totals]
+        columns += [(kind, name) for name in split for kind in CLASSES]
+    writer.writerow([*report.by, *(f"{kind}_{name}" if kind else name for kind, name in columns)])
     for row in report.rows:
-        numbers = [getattr(row, name) for name in _IN_CSV]
-        numbers += [getattr(row.classes[kind], name) for kind, name in columns]
+        numbers = [getattr(row.classes[kind] if kind else row, name) for kind, name in columns]
         writer.writerow([*map(_cell, row.names.values()), *(round(n, 6) for n in numbers)])
     return text.getvalue()
 
@@ -69,5 +80,13 @@ def _cell(name: str | None) -> str:
     return text if not text or text[0].isalpha() else f"'{text}"
 
 
-def _amounts(each: Amounts) -> list[str]:
-    return [money(each.dollars), f"{each.core_hours:,.2f}", f"{each.machine_hours:,.2f}"]
+def _hours(rows: Sequence[Amounts]) -> dict[str, str]:
+    """A pool with no GPUs is spared their columns."""
+    has_gpus = any(row.gpu_hours for row in rows)
+    return {
+        name: heading for name, heading in _HEADINGS.items() if has_gpus or name not in _OF_GPUS
+    }
+
+
+def _amounts(each: Amounts, hours: Iterable[str]) -> list[str]:
+    return [money(each.dollars), *(f"{getattr(each, name):,.2f}" for name in hours)]

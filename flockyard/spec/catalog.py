@@ -15,6 +15,7 @@ class InstanceType(Model):
     arch: Annotated[Literal["x86_64", "arm64"], Lower] = "x86_64"
     gpus: int = Field(default=0, ge=0)
     gpu_model: Line | None = None
+    gpu_memory_gib: float | None = Field(default=None, gt=0)
     prices: dict[Os, dict[Market, Price]]
 
     def price(self, os: Os, market: Market) -> float | None:

@@ -7,6 +7,7 @@ from functools import cache
 
 from flockyard.spec.catalog import Catalog
 from flockyard.spec.cluster import cluster_findings
+from flockyard.spec.equipment_checks import equipment_findings
 from flockyard.spec.finding import Finding
 from flockyard.spec.job_checks import job_findings
 from flockyard.spec.pilots import Site
@@ -32,6 +33,7 @@ def findings(release: Release, settings: Settings, catalog: Catalog) -> Iterator
     yield from _own_collector(settings)
     yield from _limits(release, settings, catalog)
     yield from job_findings(release)
+    yield from equipment_findings(release, catalog)
     yield from site_findings(release, settings)
     yield from upkeep_findings(release, settings, catalog)
     yield from cluster_findings(release.clusters, settings.clusters)

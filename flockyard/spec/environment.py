@@ -7,6 +7,7 @@ from flockyard.spec import checks, sizing
 from flockyard.spec.catalog import Catalog
 from flockyard.spec.document import read_document
 from flockyard.spec.errors import UserError
+from flockyard.spec.gpu_rules import gpu_rules
 from flockyard.spec.manifest import ManagedSite
 from flockyard.spec.parsing import parse
 from flockyard.spec.pool import Group, Policy, PoolSpec, groups_of
@@ -39,6 +40,7 @@ class Environment:
                 jobs=self.release.jobs,
                 health=self.release.health,
                 defrag=self.release.defrag,
+                gpu_rules=gpu_rules(self.release, settings, self.catalog),
             ),
             intervals=settings.intervals,
         )

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from flockyard.spec.condor_values import AttributeName, AttributeValue, ConfigText, KnobName
+from flockyard.spec.equipment import Equipped, Gpu
 from flockyard.spec.kubernetes import ImageName, KubernetesSite, NodeSelector, Tolerations
 from flockyard.spec.slurm import SlurmName, SlurmSite
 from flockyard.spec.values import (
@@ -25,7 +26,7 @@ DAY = 86400
 Tarball = Annotated[Line, matching(r"(https://|/)\S+", "write an https URL, or a path from /")]
 
 
-class PilotsSpec(Model):
+class PilotsSpec(Equipped):
     """One size of pilot, at one site."""
 
     site: Name
@@ -41,6 +42,7 @@ class PilotsSpec(Model):
     reliable: bool = False
     partition: SlurmName | None = None
     constraint: Line | None = None
+    gres_type: SlurmName | None = None
     image: ImageName | None = None
     node_selector: NodeSelector = {}
     tolerations: Tolerations = ()
@@ -72,6 +74,14 @@ class PilotsSpec(Model):
         names = [name.lower() for name in (*self.knobs, *self.attributes)]
         if repeated := {name for name in names if names.count(name) > 1}:
             raise ValueError(f"{min(repeated)} is in both knobs and attributes: keep one")
+        return self
+
+    @model_validator(mode="after")
+    def _describes_its_gpus(self) -> Self:
+        if not self.gpus and (self.gpu != Gpu() or self.gres_type):
+            raise ValueError("these pilots ask for no GPU: set `gpus`")
+        if fault := self.gpu.mig_fault():
+            raise ValueError(fault)
         return self
 
 

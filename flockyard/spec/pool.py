@@ -23,6 +23,8 @@ class Policy(Model):
     jobs: Jobs = Jobs()
     health: Health = Health()
     defrag: Defrag | None = None
+    # What the START of GPU workers and pilots also requires, by their name.
+    gpu_rules: dict[Name, str] = {}
 
 
 class PoolSpec(Model):
@@ -54,6 +56,8 @@ def groups_of(name: str, workers: WorkersSpec, catalog: Mapping[str, InstanceTyp
             price = catalog[kind].price(workers.os, market) if kind in catalog else None
             if price is None:
                 raise UserError(f"the catalog has no {workers.os} {market} price for {kind}")
+            if fault := catalog[kind].gpus and workers.gpu.mig_fault(catalog[kind]):
+                raise UserError(f"{kind}: {fault}")
             group = names.group(name, kind, market)
             groups.append(Group(group, name, kind, market, catalog[kind], price))
     return groups

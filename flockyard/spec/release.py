@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from flockyard.spec.cluster import ClusterSpec
 from flockyard.spec.condor_values import AttributeName, AttributeValue, ConfigText, KnobName
+from flockyard.spec.equipment import Equipped
 from flockyard.spec.jobs import Jobs
 from flockyard.spec.pilots import PilotsSpec
 from flockyard.spec.script import FileName, ScriptPath
@@ -79,7 +80,7 @@ class Installer(Model):
     sha256: Annotated[str, Lower, matching(r"[0-9a-f]{64}", "give 64 hexadecimal digits")]
 
 
-class WorkersSpec(Model):
+class WorkersSpec(Equipped):
     """One kind of worker, on any of several instance types and markets."""
 
     os: Os = "linux"
@@ -130,6 +131,9 @@ class WorkersSpec(Model):
             raise ValueError(f"the system takes {self.system_disk} GiB: raise `disk` above that")
         if self.installer and self.os != "windows":
             raise ValueError("`installer` is for Windows workers: remove it")
+        if self.os == "windows" and (self.containers or self.gpu.mig):
+            key = "containers" if self.containers else "gpu.mig"
+            raise ValueError(f"`{key}` is for Linux workers: remove it")
         for script in self.setup:
             if script.name.lower().endswith(".ps1") != (self.os == "windows"):
                 raise ValueError(

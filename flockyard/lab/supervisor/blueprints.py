@@ -24,6 +24,7 @@ class Blueprint:
     memory_mb: int
     disk_gib: int
     user_data: bytes = field(repr=False)
+    gpus: int = 0
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     mounts: Mapping[str, str] = field(default_factory=dict)  # the host's folders, by path
     volumes: Mapping[str, str] = field(default_factory=dict)  # shared folders' names, by path
@@ -45,5 +46,6 @@ def instance_blueprint(instance: Instance, subnet: Subnet) -> Blueprint:
         memory_mb=int(size["MemoryInfo"]["SizeInMiB"] * VISIBLE_MEMORY),
         disk_gib=20,
         user_data=instance.user_data,
+        gpus=sum(gpu["Count"] for gpu in size.get("GpuInfo", {}).get("Gpus", ())),
         instance=instance,
     )

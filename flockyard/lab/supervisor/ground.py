@@ -13,6 +13,7 @@ class Ground:
     cgroup: Path
     logs: Path
     powershell: Path
+    apptainer: Path
     uid: int  # the lab's owner, who must be able to read and remove every log
     gid: int
     authority: bytes  # the certificate that AWS's host names are signed with

@@ -37,6 +37,7 @@ class Lab:
             cgroup=folder.cgroup(),
             logs=folder.logs,
             powershell=folder.powershell,
+            apptainer=folder.apptainer,
             uid=owner.st_uid,
             gid=owner.st_gid,
             authority=authority.cert_pem.bytes(),

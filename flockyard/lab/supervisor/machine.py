@@ -20,6 +20,7 @@ from flockyard.lab.supervisor.router import Link
 from flockyard.lab.windows.disguise import POWERSHELL_MOUNT, add_windows, boot_as_windows
 
 SECONDS_TO_SHUT_DOWN = 30
+SIMULATED_GPU = 3  # Of those that condor_gpu_discovery can fake, the nearest to a T4: a TITAN RTX.
 # What systemd does on these signals is in systemd(1).
 POWER_OFF, REBOOT = signal.SIGRTMIN + 4, signal.SIGRTMIN + 5
 
@@ -103,6 +104,8 @@ class Machine:
         disk.know(own | self._ground.names() | dict(blueprint.neighbours), self._ground.authority)
         identity = {"instance-id": blueprint.id, "local-hostname": blueprint.hostname}
         size = f"NUM_CPUS = {blueprint.cores}\nMEMORY = {blueprint.memory_mb}\n"
+        if blueprint.gpus:
+            size += f"GPU_DISCOVERY_EXTRA = -simulate:{SIMULATED_GPU},{blueprint.gpus}\n"
         files = {
             "/etc/hostname": f"{short}\n".encode(),
             "/var/lib/cloud/seed/nocloud/meta-data": json.dumps(identity).encode(),
@@ -113,10 +116,14 @@ class Machine:
         }
         if blueprint.instance and blueprint.instance.image == BARE_IMAGE:
             files["/first-boot"] = (SCRIPTS / "bare.sh").read_bytes()
+        mounts = dict(blueprint.mounts)
+        if self._ground.apptainer.exists():
+            mounts["/opt/apptainer"] = str(self._ground.apptainer)
+            files["/usr/bin/apptainer"] = (SCRIPTS / "apptainer.sh").read_bytes()
         for path, content in files.items():
             disk.write(path, content)
         (disk.root / "var/lib/cloud/seed").chmod(0o700)
-        for path, folder in blueprint.mounts.items():
+        for path, folder in mounts.items():
             (disk.root / path.lstrip("/")).mkdir(parents=True, exist_ok=True)
             disk.mount(Path(folder), path.lstrip("/"))
         for path, volume in blueprint.volumes.items():

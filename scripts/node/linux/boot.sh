@@ -28,6 +28,7 @@ printf '%s = %s\n' \
     FLOCKYARD_PRIVATE_ADDRESS "$private_address" \
     FLOCKYARD_PUBLIC_ADDRESS "${FLOCKYARD_PUBLIC_ADDRESS-}" \
     FLOCKYARD_NODE "$node" \
+    FLOCKYARD_GPUS "${FLOCKYARD_GPUS-}" \
     FLOCKYARD_GROUP "${FLOCKYARD_GROUP-}" >/etc/condor/config.d/90-flockyard-machine.conf
 install -d -m 700 /etc/condor/passwords.d /etc/condor/tokens.d
 

@@ -7,14 +7,31 @@ cd /opt/flockyard
 slots=$((2 * $(condor_config_val -evaluate NUM_CPUS)))
 seq -f 'u slot1_%g -' $slots | systemd-sysusers - >/dev/null 2>&1
 seq $slots | sed 's/.*/SLOT1_&_USER = slot1_&/' >/etc/condor/config.d/90-flockyard-accounts.conf
+if [ -n "${FLOCKYARD_GPUS-}" ]; then
+    # AMD's devices belong to these groups.
+    { seq -f 'slot1_%g' $slots && echo condor; } | sed 's/.*/m & render\nm & video/' |
+        systemd-sysusers - >/dev/null 2>&1
+fi
 
 # After an automatic upgrade of a library, Ubuntu would restart HTCondor, and so kill its jobs.
 mkdir -p /etc/needrestart/conf.d
 cp needrestart.conf /etc/needrestart/conf.d/flockyard.conf
 
 ./setup.sh
+if [ -e apptainer.sh ]; then
+    ./apptainer.sh
+    echo "SINGULARITY = $(command -v apptainer)" >/etc/condor/config.d/90-flockyard-apptainer.conf
+fi
 python3 wait_for.py <wait-for.txt
 until ./fetch-token.sh; do sleep 3; done
 
 systemctl enable flockyard-firewall.service
-systemctl enable --now condor.service flockyard-spot-notice.service flockyard-watch.service
+set -- condor.service flockyard-spot-notice.service flockyard-watch.service
+if [ -e mig.sh ] && [ -n "${FLOCKYARD_GPUS-}" ]; then
+    systemctl enable flockyard-mig.service "$@"
+    if ! ./mig.sh enable; then
+        echo "rebooting, to turn MIG on"
+        exec systemd-run --on-active 2 --timer-property AccuracySec=1s systemctl reboot
+    fi
+fi
+systemctl enable --now "$@"

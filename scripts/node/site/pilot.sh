@@ -24,12 +24,15 @@ find_condor "$work/htcondor"
 
 (umask 077 && printf '%s\n' "$FLOCKYARD_TOKEN" >tokens/token)
 free=$(df -Pk . | { read -r _ && read -r _ _ _ kib _ && echo "$kib"; })
+# The site's own suits its kernel best. HTCondor's tarball has one too.
+apptainer=$(command -v apptainer || command -v singularity || echo "$release/libexec/apptainer")
 cat >condor_config <<END
 RELEASE_DIR = $release
 LOCAL_DIR = $work
 NETWORK_HOSTNAME = $(uname -n)
 FLOCKYARD_NODE = $FLOCKYARD_NODE
 FLOCKYARD_FREE_DISK = $free
+FLOCKYARD_APPTAINER = $apptainer
 FLOCKYARD_BEGAN = $(date +%s)
 FlockyardEndsAt = $ends_at
 $FLOCKYARD_CONFIG

@@ -23,6 +23,7 @@ Set-Content -Encoding Ascii -Path "$Condor\config\90-flockyard-machine.conf" -Va
     "FLOCKYARD_PUBLIC_ADDRESS = $public"
     "FLOCKYARD_NODE = $(Get-Metadata instance-id)"
     "FLOCKYARD_GROUP = $($Machine.GROUP)"
+    "FLOCKYARD_GPUS = $($Machine['GPUS'])"
 )
 
 & "$Root\setup.ps1"

@@ -17,6 +17,7 @@ export FLOCKYARD_REGION="$1" FLOCKYARD_BAKING=1
 # What a script never had, it cannot leave in the image.
 sed -i '/^secret /d' inputs.txt
 ./setup.sh
+[ ! -e apptainer.sh ] || ./apptainer.sh
 
 cd /
 rm -rf /opt/flockyard /etc/condor/passwords.d/* /etc/condor/tokens.d/* /etc/ssh/ssh_host_*
