@@ -132,7 +132,6 @@ def _known(submit: htcondor2.Submit, command: str, alias: str = "") -> str:
 def _set(ad: ClassAd, name: str, expression: str, command: str) -> None:
     line = expression.replace("\n", " ")
     try:
-        parse(f"{name} = ({line})")  # Alone, `2 GiB` would be read as 2.
         ad[name] = parse(f"{name} = {line}").lookup(name)
     except (BadAd, KeyError):
         raise UserError(f"`{command} = {expression[:200]}` is not a valid expression") from None

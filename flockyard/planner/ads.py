@@ -53,11 +53,19 @@ def _parse_lines(text: str) -> ClassAd:
     ad = classad2.ClassAd()
     for line in filter(str.strip, text.split("\n")):
         one = classad2.parseNext(line.strip() + "\n", classad2.ParserType.Old)
-        if not one:
+        if not one or not _is_one_expression(line.partition("=")[2]):
             raise BadAd(f"has a line that is not `name = expression`: {line.strip()[:60]}")
         for name in one:
             ad[name] = one.lookup(name)
     return ad
+
+
+def _is_one_expression(text: str) -> bool:
+    """Outside brackets the library stops where it cannot go on, and so reads `2 GB` as 2."""
+    text = text.strip().removesuffix(";")
+    if text.endswith('\\"'):  # At the end of a line, as in "C:\jobs\", this closes the string.
+        text = text[:-1] + ' "'
+    return bool(classad2.parseNext(f"whole = {{({text})}}\n", classad2.ParserType.Old))
 
 
 def is_plain(job: str) -> bool:

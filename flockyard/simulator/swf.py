@@ -15,12 +15,13 @@ _SUBMITTED, _SECONDS, _ALLOCATED, _USED_KB, _REQUESTED, _REQUESTED_KB, _STATUS, 
 _PARTS = (2, 3, 4)  # Of a job that was preempted, which has a line for the whole too.
 _DEFAULT_KB = 2 * 2**20
 _START = re.compile(r";\s*UnixStartTime:\s*([0-9]{1,10})$", re.IGNORECASE)
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])\s+-?[0-9]")  # In place of a job's number.
 
 
 def read(lines: Iterable[Line], trace: Trace) -> Iterator[Submission]:
     start = 0
     for number, line in lines:
-        if not line or line.startswith(COMMENTS):
+        if not line or (line.startswith(COMMENTS) and not _SPREADSHEET_ERROR.match(line)):
             if not trace.jobs and (found := _START.match(line)):
                 start = int(found[1])
             continue

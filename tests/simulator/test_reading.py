@@ -55,13 +55,17 @@ def test_records_that_are_no_demand_are_counted(read):
         (SWF + swf_line(seconds="1,5"), ":4: field 4 is '1,5'"),
         (SWF + swf_line(seconds="nan"), ":4: field 4 is nan"),
         (SWF + swf_line(submitted=-1), ":4: field 2 is -1"),
+        (SWF + "#N/A" + swf_line()[1:], ":4: field 1 is '#N/A'"),
+        (history_ad() + history_ad(RequestMemory="2 GB"), ":26: '2 GB' is not a ClassAd"),
+        (history_ad() + history_ad(RequestMemory="2\xa0048"), ":26: .* is not a ClassAd"),
+        (history_ad() + history_ad(Requirements="(true)) && false"), ":27: .* is not a ClassAd"),
         (history_ad() + "oops\n", ":15: 'oops' is not `Name = value`"),
         (history_ad() + history_ad(QDate='"noon"'), ":22: QDate is"),
         (history_ad() + history_ad(RequestMemory="1 +"), ":26: '1 \\+' is not a ClassAd"),
         (history_ad() + history_ad(Requirements=None), ":15: the ad that begins here lacks"),
         (history_ad()[:-1] + history_ad(), ":21: a second QDate"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_a_bad_line_is_reported_by_number_and_can_be_skipped(read, text, message):
     with pytest.raises(UserError, match=message):
