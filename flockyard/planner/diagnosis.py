@@ -87,6 +87,8 @@ def _refused_by_machine(refusal: Refusal) -> str:
         return "It opts out, with +MayBurst = false."
     if "flockyardallowed" in names and "FlockyardWorkers" in refusal.clause:
         return "A type an eighth of this size holds it, so `right_size` keeps it off."
+    if "flockyardallowed" in names and "TARGET.RequestGPUs ?: 0" in refusal.clause:
+        return "It needs no GPU and a machine without one holds it: see `gpu.other_jobs`."
     if "flockyardallowed" in names:
         return f"The pool's burst_constraint keeps it at home: {refusal}."
     return f"The machine's START fails at {refusal}."

@@ -26,14 +26,15 @@ def equipment(machine: Machine) -> Part:
         scripts["mig.txt"] = f"{spec.gpu.mig}\n"
     if spec.containers and machine.place == "worker":
         scripts |= node_files("linux", "apptainer.sh")
-    card = spec.gpu.card()
+    card, sevenths = spec.gpu.card(), int((spec.gpu.mig or "0")[0])
     # A final + lets the client go on to the caches that the federation names.
     caches = [*(cache.rstrip("/") for cache in spec.pelican_caches), "+"]
     config = machine.config(
         "equipment",
         spec=spec,
         gpus=spec.gpus * spec.gpu.shares if isinstance(spec, PilotsSpec) else "",
-        share=(int(spec.gpu.mig[0]) / 7 if spec.gpu.mig else 1) / spec.gpu.shares,
+        sevenths=sevenths,
+        share=(sevenths / 7 or 1) / spec.gpu.shares,
         capability=card.capability if card else 0,
         pelican=spec.has_pelican(machine.pool.htcondor, machine.os),
         caches=caches,

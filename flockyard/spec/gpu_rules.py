@@ -14,6 +14,9 @@ from flockyard.spec.settings import Limit, Settings
 
 _SURE_MEMORY = 0.9  # Of the nominal size. A job must not be left to a type that it outgrows.
 _NAMING = ("FlockyardWorkers", "FlockyardGroup", "FlockyardRelease", "FlockyardSite")
+# unparse() sees only the ad in which it is evaluated. Outside a string, the name would be taken
+# for the machine's own Requirements, and so for a cycle.
+_REQUIREMENTS = 'toLower(eval("evalInEachContext(unparse(Requirements), {TARGET})[0]"))'
 _BETWEEN_NAMES = " .,()[]{}=!?:&|<>+-*/"
 
 
@@ -63,8 +66,7 @@ def _would_do(other: _Kind, kind: _Kind) -> str:
     )
     lacking = sorted(name for name, _ in kind.traits - other.traits)
     names = ",".join([*_NAMING, *lacking]).lower()
-    requirements = "toLower(unparse(TARGET.Requirements))"
-    return f'({fits}) && !stringListsIntersect("{names}", {requirements}, "{_BETWEEN_NAMES}")'
+    return f'({fits}) && !stringListsIntersect("{names}", {_REQUIREMENTS}, "{_BETWEEN_NAMES}")'
 
 
 def _kinds(release: Release, catalog: Catalog) -> Iterator[_Kind]:
