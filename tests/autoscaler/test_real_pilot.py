@@ -30,8 +30,14 @@ print(eval(sys.argv[1], {"it": collector.Collector(site.load(pathlib.Path())), *
 
 
 @pytest.fixture
-def kit(pool):
-    pilots = PilotsSpec(site="campus", cores=3, memory=5, disk=1, wall_time="1h", knobs=KNOBS)
+def equipment():
+    return {}
+
+
+@pytest.fixture
+def kit(pool, equipment):
+    size = {"cores": 3, "memory": 5, "disk": 1, **equipment}
+    pilots = PilotsSpec(site="campus", wall_time="1h", knobs=KNOBS, **size)
     site = ManagedSite(site=Site(slurm={}), pilots={"small": pilots}, limits={"small": Limit()})
     spec = PoolSpec(name="test", layout="inbound", intervals=Intervals(update=2))
     scopes = ["-authz", "READ", "-authz", "ADVERTISE_MASTER", "-authz", "ADVERTISE_STARTD"]
@@ -39,6 +45,18 @@ def kit(pool):
     token = pool.run("condor_token_create", *who, *scopes)
     write_files(pool.folder, slurm_kit(spec, pool.address, "campus", site) | {"token": token})
     return lambda call: pool.run("python3", "-c", CALL, call)
+
+
+def start_pilot(pool, kit):
+    site = load(pool.folder)
+    script = pilot_script(
+        site, site.groups["small"], NODE.split(".")[1], kit("it.pilot_token(600)")
+    )
+    (pool.folder / "scratch").mkdir()
+    (pool.folder / "script").write_text(script)
+    return pool.spawn(
+        "pilot", "env", "-i", "PATH=/usr/bin", "TMPDIR=/tmp/pool/scratch", "sh", "script"
+    )
 
 
 def claims(token):
@@ -86,15 +104,7 @@ def test_a_pilots_token_is_narrow_and_cannot_be_traded_for_a_wider_or_longer_one
 def test_a_pilot_offers_its_allocation_and_its_time_and_leaves_when_retired_or_cordoned(
     pool, condor, kit, closed, cordoned
 ):
-    site = load(pool.folder)
-    script = pilot_script(
-        site, site.groups["small"], NODE.split(".")[1], kit("it.pilot_token(600)")
-    )
-    (pool.folder / "scratch").mkdir()
-    (pool.folder / "script").write_text(script)
-    pilot = pool.spawn(
-        "pilot", "env", "-i", "PATH=/usr/bin", "TMPDIR=/tmp/pool/scratch", "sh", "script"
-    )
+    site, pilot = load(pool.folder), start_pilot(pool, kit)
 
     wanted = ["cpus", "memory", "disk", "gpus", "flockyardsecondsleft"]
     slot = eventually(lambda: condor.slots(wanted, time.time() + 5).get(NODE))
@@ -114,3 +124,11 @@ def test_a_pilot_offers_its_allocation_and_its_time_and_leaves_when_retired_or_c
     condor.heartbeat([], closed, cordoned)
     assert pilot.wait(90) == 0
     assert list((pool.folder / "scratch").iterdir()) == []
+
+
+@pytest.mark.parametrize("equipment", [{"gpus": 2}])
+def test_a_pilot_that_finds_too_few_gpus_takes_no_job_and_says_why(pool, condor, kit):
+    start_pilot(pool, kit)
+    slot = eventually(lambda: condor.slots(["gpus"], time.time() + 5).get(NODE))
+    assert slot.sick.startswith("gpus: HTCondor found 0 of 2.")
+    assert pool.run("condor_status", "-af", "Start") == "false"

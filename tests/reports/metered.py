@@ -6,7 +6,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 from flockyard.autoscaler import commands
-from flockyard.autoscaler.runs import Run
+from flockyard.autoscaler.runs import Gpus, Run
 from flockyard.cli.cost import _pages
 from flockyard.reports.cost import Accounts
 from tests.autoscaler.model.htcondor import packed
@@ -14,8 +14,10 @@ from tests.autoscaler.model.world import World
 
 
 class Metered(World):
-    def __init__(self, *arguments, clocks_ahead=0, **options):
+    def __init__(self, *arguments, clocks_ahead=0, gpus=None, **options):
+        """Given `gpus` for each machine, a job holds as many of them as it holds cores."""
         super().__init__(*arguments, **options)
+        self._gpus = gpus or Gpus()
         self.began, self.answers = self.now, []
         # The truth, by user.
         self.core_seconds, self.runs = Counter(), Counter()
@@ -41,6 +43,7 @@ class Metered(World):
                 ad = {"GlobalJobId": name, "User": user, "AccountingGroup": account}
                 ad |= {"CompletionDate": end + self._ahead, "RemoteWallClockTime": seconds}
                 ad |= {"CpusProvisioned": job.cpus, "JobDuration": seconds}
+                ad |= {"GPUsProvisioned": min(job.cpus, self._gpus.count)}
                 self._history[node].append((self.now, json.dumps(ad)))
                 self.core_seconds[user] += job.cpus * seconds
                 self.runs[user] += 1
@@ -62,6 +65,7 @@ class Metered(World):
                 job=self._names[job][0],
                 user=self._names[job][1],
                 cpus=job.cpus,
+                gpus=min(job.cpus, self._gpus.count),
                 memory=job.memory,
                 start=int(job.started) + self._ahead,
                 end=clock,
@@ -69,4 +73,5 @@ class Metered(World):
             for job in worker.jobs
         )
         lines = [line for time, line in self._history[slot.node] if time <= sent]
-        return replace(slot, clock=clock, running=running, ended=packed("\n".join(lines[::-1])))
+        ended = packed("\n".join(lines[::-1]))
+        return replace(slot, clock=clock, running=running, ended=ended, gpus=self._gpus)

@@ -1,0 +1,111 @@
+"""A worker's configuration on a real startd, with the devices that HTCondor can simulate."""
+
+import pytest
+
+from flockyard.autoscaler import digest, runs
+from flockyard.cli.folders import write_files
+from flockyard.planner.ads import parse
+from tests.autoscaler.real_pool import eventually
+from tests.jobs.site import COMPLETED, RUNNING
+
+pytestmark = [pytest.mark.lab, pytest.mark.slow]
+
+TITAN, SLICES = "-simulate:3", "-simulate:7"
+# What discovery prints through HIP, by its source.
+AMD = """#!/bin/sh
+echo 'DetectedGPUs="GPU-1"'
+echo 'Common=[ Capability=10.1; ComputeUnits=36; DeviceName="AMD Radeon Pro V520"; Rocm=6; ]'
+echo 'GPU_1=[ id="GPU-1"; ]'
+"""
+# Notes its options, and passes the starter's tests.
+APPTAINER = """#!/bin/sh
+case $* in
+*--version*) echo apptainer version 1.4.0 ;;
+*exit_37*) exit 37 ;;
+*" exec "* | exec*) echo "$@" ;;
+esac
+"""
+
+
+def test_a_busy_worker_teaches_its_gpus_and_accounts_for_its_job(site, condor, worker):
+    worker.boot("g4dn.12xlarge", {"GPU_DISCOVERY_EXTRA": f"{TITAN},4"})
+    lines = "request_gpus = 3\ngpus_minimum_capability = 7.5\nrequire_gpus = GlobalMemoryMb > 7000"
+    job = worker.job("until [ -e /tmp/pool/go ]; do sleep 0.2; done", lines)
+    site.wait(job, RUNNING)
+    busy = worker.slot(lambda found: found.running and parse(found.ad)["GPUs"] == 1)
+    assert (busy.sick, busy.running[0].gpus) == ("", 3)
+    assert busy.gpus == runs.Gpus(count=4, share=1, cores=72 * 64)
+
+    site.job("next", "", lines)
+    assert site.publish().returncode == 0
+    [published] = eventually(lambda: condor.bulletin().published)
+    [(waiting, _)] = digest.read(published.digest).jobs
+    predicted = parse(worker.predicted)
+    learned = parse(condor.empty_machine(busy.node, worker.predicted))
+    assert learned["GPUs_DeviceName"] == "TITAN RTX"
+    matching = [each.matches(parse(waiting)) for each in (predicted, learned, parse(busy.ad))]
+    assert matching == [True, True, False]
+    [guessed, found] = [
+        {name.lower() for name in ad if name.startswith("GPUs_") and "GPU_" not in name}
+        for ad in (predicted, learned)
+    ]
+    # Simulated devices have no driver.
+    assert guessed - found == {"gpus_driverversion", "gpus_maxsupportedversion"}
+
+    (site.folder / "go").touch()
+    site.wait(job, COMPLETED)
+    history = ("condor_history", "-file", f"{busy.node}/log/startd_history")
+    assert eventually(lambda: site.attempt(*history, "-af", "GPUsProvisioned").stdout)[0] == "3"
+
+
+@pytest.mark.parametrize(
+    ("knobs", "spec", "reason"),
+    [
+        ({"GPU_DISCOVERY_EXTRA": f"{TITAN},3"}, {}, "gpus: HTCondor found 3 of 4."),
+        ({}, {}, "gpus: HTCondor found 0 of 4."),
+        ({"GPU_DISCOVERY_EXTRA": f"{TITAN},4"}, {"containers": True}, "containers: "),
+    ],
+)
+def test_a_worker_that_lacks_what_it_should_have_takes_no_job_and_says_why(
+    site, worker, knobs, spec, reason
+):
+    worker.boot("g4dn.12xlarge", knobs, **spec)
+    assert worker.slot().sick.startswith(reason)
+    status = ("condor_status", "-constraint", f'FlockyardNode == "{worker.node}"', "-af")
+    eventually(lambda: site.run(*status, "FlockyardChecked") == "true")
+    assert site.run(*status, "FlockyardFit", "Start") == "false false"
+
+
+def test_a_slice_has_the_capability_of_its_card_and_counts_as_its_part_of_it(site, worker):
+    worker.boot("one.a100", {"GPU_DISCOVERY_EXTRA": SLICES}, gpu={"mig": "3g.20gb"})
+    slot = worker.slot()
+    assert (slot.sick, slot.gpus.count, slot.gpus.cores) == ("", 2, 42 * 64)
+    assert slot.gpus.share == pytest.approx(3 / 7)
+    lines = "request_gpus = 1\ngpus_minimum_capability = 8.0\ngpus_minimum_runtime = 12.8\n"
+    site.wait(
+        worker.job("echo $CUDA_VISIBLE_DEVICES", f"{lines}gpus_minimum_memory = 19GB"), COMPLETED
+    )
+    assert worker.output().startswith("MIG-")
+
+
+@pytest.mark.parametrize(
+    ("kind", "knobs", "flags"),
+    [
+        ("g4dn.xlarge", {"GPU_DISCOVERY_EXTRA": TITAN}, ["--nv"]),
+        (
+            "g4ad.xlarge",
+            {"MACHINE_RESOURCE_INVENTORY_GPUs": "/tmp/pool/amd.sh"},
+            ["--nv", "--nv=false", "--rocm"],
+        ),
+    ],
+)
+def test_a_container_is_given_its_vendors_flags_only_with_a_gpu(site, worker, kind, knobs, flags):
+    write_files(site.folder, {"amd.sh": AMD, "apptainer.sh": APPTAINER, "image/bin/sh": ""})
+    worker.boot(kind, {**knobs, "SINGULARITY": "/tmp/pool/apptainer.sh"}, containers=True)
+    assert worker.slot().sick == ""
+    for count, expected in ((1, flags), (0, [])):
+        lines = "container_image = /tmp/pool/image/\ntransfer_container = false\n"
+        site.wait(worker.job("", f"{lines}request_gpus = {count}"), COMPLETED)
+        options = worker.output().split()
+        assert "exec" in options
+        assert [word for word in options if word.startswith(("--nv", "--rocm"))] == expected
