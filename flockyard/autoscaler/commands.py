@@ -20,6 +20,8 @@ from flockyard.spec.manifest import Manifest
 from flockyard.spec.values import Os
 
 Answer = dict[str, Any]
+# The commands that must read the pool first.
+Looking = Literal["status", "snapshot", "plan", "explain", "cordon", "uncordon"]
 
 MAX_ANSWER_BYTES = 6_000_000
 MAX_LOG_BYTES = 900_000  # JSON may spend six bytes on one.
@@ -27,20 +29,7 @@ _LATEST_LOGS = 50
 
 
 class Request(BaseModel):
-    command: Literal[
-        "status",
-        "snapshot",
-        "plan",
-        "explain",
-        "pause",
-        "resume",
-        "retire",
-        "logs",
-        "cordon",
-        "uncordon",
-        "smoke",
-        "usage",
-    ]
+    command: Literal[Looking, "pause", "resume", "retire", "logs", "smoke", "usage"]
     text: str = ""
     os: Os = "linux"
     owner: str = Field(default="", max_length=256)
@@ -69,19 +58,8 @@ def _parsed(request: object) -> Request:
         raise UserError(f"the autoscaler cannot answer this: {field}: {fault['msg']}") from None
 
 
-def _answer(deployment: Deployment, request: Request) -> Answer:  # noqa: C901 (a table)
+def _answer(deployment: Deployment, request: Request) -> Answer:
     match request.command:
-        case "status":
-            return {"status": _json(report.status(_look(deployment)))}
-        case "snapshot":
-            return {"snapshot": _json(_look(deployment).seen.snapshot)}
-        case "plan":
-            outcome = _look(deployment)
-            return {"snapshot": _json(outcome.seen.snapshot), "plan": _json(outcome.plan)}
-        case "explain":
-            snapshot = _look(deployment).seen.snapshot
-            found = deployment.planning.explain(request.text, request.os, request.owner, snapshot)
-            return {"explanation": _json(found)}
         case "pause":
             pause = {"paused": True}
             return _word(
@@ -93,12 +71,6 @@ def _answer(deployment: Deployment, request: Request) -> Answer:  # noqa: C901 (
             )
         case "retire":
             return _retire(deployment, request.groups)
-        case "cordon":
-            outcome, typed = _look(deployment), request.machine or ""
-            return {"name": cordoning.cordon(deployment.store, outcome, typed, request.text)}
-        case "uncordon":
-            outcome, typed = _look(deployment), request.machine or ""
-            return {"name": cordoning.uncordon(deployment.store, outcome, typed)}
         case "usage":
             page = statement.page(deployment.store, deployment.manifest(), request.usage)
             return {"usage": page.model_dump(mode="json", exclude_defaults=True)}
@@ -106,6 +78,27 @@ def _answer(deployment: Deployment, request: Request) -> Answer:  # noqa: C901 (
             return _logs(deployment, request.machine)
         case "smoke":
             return canaries.exchange(deployment, request.smoke)
+        case command:
+            return _after_a_look(deployment, command, request)
+
+
+def _after_a_look(deployment: Deployment, command: Looking, request: Request) -> Answer:
+    outcome, typed = _look(deployment), request.machine or ""
+    snapshot = outcome.seen.snapshot
+    match command:
+        case "status":
+            return {"status": _json(report.status(outcome))}
+        case "snapshot":
+            return {"snapshot": _json(snapshot)}
+        case "plan":
+            return {"snapshot": _json(snapshot), "plan": _json(outcome.plan)}
+        case "explain":
+            found = deployment.planning.explain(request.text, request.os, request.owner, snapshot)
+            return {"explanation": _json(found)}
+        case "cordon":
+            return {"name": cordoning.cordon(deployment.store, outcome, typed, request.text)}
+        case "uncordon":
+            return {"name": cordoning.uncordon(deployment.store, outcome, typed)}
 
 
 def _look(deployment: Deployment) -> Outcome:

@@ -20,7 +20,8 @@ def log_pass(outcome: Outcome, seconds: float) -> None:
     context, pool = outcome.context, outcome.context.manifest.pool.name
     for decision in context.decisions:
         log("decision", pool, **decision.model_dump(exclude_none=True, exclude={"time"}))
-    values = metrics(outcome)
+    expiring = expiry.warnings(outcome)
+    values = metrics(outcome) | {"TokensExpiring": len(expiring)}
     declared = {
         "Namespace": names.METRICS_NAMESPACE,
         "Dimensions": [["Pool"]],
@@ -35,7 +36,7 @@ def log_pass(outcome: Outcome, seconds: float) -> None:
         complete=outcome.seen.snapshot.complete,
         problems=[
             *context.problems,
-            *expiry.warnings(outcome),
+            *expiring,
             *outcome.plan.warnings,
             *(f"{each.name}: {each.problem}" for each in schedds),
         ][:20],
@@ -57,7 +58,6 @@ def metrics(outcome: Outcome) -> dict[str, float]:
         "GroupsUnhealthy": sum(health.is_paused(context, name) for name in context.groups),
         "MonthBudgetSpent": int(_is_month_spent(outcome)),
         "MachinesOverdue": _overdue(outcome),
-        "TokensExpiring": len(expiry.warnings(outcome)),
         "Machines": len(seen.running),
         "IdleJobs": sum(job.count for job in seen.snapshot.jobs),
         "WaitingJobs": sum(each.count for each in outcome.plan.waiting),

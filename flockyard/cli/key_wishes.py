@@ -2,12 +2,14 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from pydantic import BaseModel
 
 from flockyard.autoscaler.expiry import AUTOSCALER
-from flockyard.autoscaler.store import Bucket, Conflict, Stored, StoreError
+from flockyard.autoscaler.store import Bucket, Conflict, StoreError
 from flockyard.cli.remote import Deployment
 from flockyard.cli.secrets import PATIENCE_SECONDS
 from flockyard.spec.errors import UserError
@@ -32,28 +34,36 @@ class Answer(BaseModel):
     since: int | None
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Conflict:
+        raise UserError("someone else changed the keys just now: try again") from None
+    except StoreError as error:
+        raise UserError(str(error)) from None
+
+
 class Wishes:
+    @_explained()
     def __init__(self, deployment: Deployment) -> None:
         if deployment.settings.own_collector or not deployment.bucket:
             raise UserError("your own collector holds this pool's keys: see docs/trust.md")
         deployment.manifest()  # It says so if the pool is not deployed.
         self._deployment = deployment
         self._bucket = Bucket(deployment.session.client("s3"), deployment.bucket, "collector/")
-        stored = self._read(WANTED)
+        stored = self._bucket.read(WANTED)
         self._tag = stored.tag if stored else None
         self.wish = Wish.model_validate_json(stored.data) if stored else Wish()
 
+    @_explained()
     def ask(self, wish: Wish) -> None:
-        try:
-            self._tag = self._bucket.write(WANTED, wish.model_dump_json().encode(), self._tag)
-        except Conflict:
-            raise UserError("someone else changed the keys just now: try again") from None
-        except StoreError as error:
-            raise UserError(str(error)) from None
+        self._tag = self._bucket.write(WANTED, wish.model_dump_json().encode(), self._tag)
         self.wish = wish
         print("Waiting for the collector...", file=sys.stderr)
         self._answer()
 
+    @_explained()
     def behind(self) -> list[str]:
         """Schedds and sites whose token is from before the rotation."""
         renewed = (self._answer().since or 0) + KIT_SECONDS
@@ -66,14 +76,8 @@ class Wishes:
     def _answer(self) -> Answer:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            stored = self._read(IN_FORCE)
+            stored = self._bucket.read(IN_FORCE)
             if stored and (answer := Answer.model_validate_json(stored.data)).wish == self.wish:
                 return answer
             time.sleep(1)
         raise UserError("the collector does not answer. It will do as you asked when it is back")
-
-    def _read(self, key: str) -> Stored | None:
-        try:
-            return self._bucket.read(key)
-        except StoreError as error:
-            raise UserError(str(error)) from None

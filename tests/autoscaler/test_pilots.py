@@ -1,6 +1,7 @@
 """Pilots under the same planner as workers."""
 
 import base64
+import json
 from dataclasses import replace
 
 import pytest
@@ -111,7 +112,7 @@ def test_retire_does_not_take_a_site_that_it_cannot_see_for_empty(world):
     assert uncounted() == ["campus"]
 
 
-def test_a_sites_token_is_warned_of_three_weeks_before_it_ends(world):
+def test_a_sites_token_is_warned_of_three_weeks_before_it_ends(world, capsys):
     world.campus.token_ends = world.now + 22 * 86400
     world.run(40)
     assert world.status().problems == []
@@ -120,7 +121,8 @@ def test_a_sites_token_is_warned_of_three_weeks_before_it_ends(world):
     assert world.status().problems == [
         "the token of the site campus ends on 2026-10-11: install a new join kit there"
     ]
-    assert telemetry.metrics(world.outcome)["TokensExpiring"] == 1
+    telemetry.log_pass(world.outcome, 0.1)
+    assert json.loads(capsys.readouterr().out.splitlines()[-1])["TokensExpiring"] == 1
 
 
 def test_an_expired_token_is_named_with_its_time_though_the_site_can_no_longer_say_so(world):

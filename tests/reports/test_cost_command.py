@@ -14,7 +14,7 @@ import pytest
 from typer.testing import CliRunner
 
 from flockyard.autoscaler.dashboard import dashboard_body
-from flockyard.autoscaler.telemetry import metrics
+from flockyard.autoscaler.telemetry import log_pass
 from flockyard.cli import remote
 from flockyard.cli.main import app
 from flockyard.reports.period import period
@@ -107,10 +107,12 @@ def test_a_period_is_read_as_people_mean_it(since, until, start, end):
     assert [f"{each:%m-%d %H:%M}" for each in found] == [start, end]
 
 
-def test_the_dashboard_draws_every_metric_that_a_pass_writes_and_no_other(world):
+def test_the_dashboard_draws_every_metric_that_a_pass_writes_and_no_other(world, capsys):
     widgets = dashboard_body("test", "us-east-1")["widgets"]
     drawn = [metric[1] for each in widgets for metric in each["properties"]["metrics"]]
-    assert sorted(drawn) == sorted(metrics(world.outcome))
+    log_pass(world.outcome, 0.1)
+    [written] = json.loads(capsys.readouterr().out.splitlines()[-1])["_aws"]["CloudWatchMetrics"]
+    assert sorted(drawn) == sorted(metric["Name"] for metric in written["Metrics"])
 
 
 def test_the_command_needs_no_wheel(world, tmp_path):
