@@ -17,8 +17,9 @@ FEATURES: tuple[Callable[[Machine], Part], ...] = (
     equipment.equipment,
     upkeep.defrag,
     accounting.ended_jobs,
-    # Last, since it overrides whatever would keep a job on its machine.
+    # Last, since they override whatever would keep a job on its machine.
     interruptions.closing,
+    interruptions.undelivered,
 )
 
 

@@ -68,3 +68,7 @@ def job_scripts(machine: Machine) -> Part:
         mark = BOM if machine.os == "windows" and not script.text.isascii() else ""
         files[f"on-{event}.{suffix}"] = mark + script.text
     return Part(machine.config("job-scripts"), files)
+
+
+def undelivered(machine: Machine) -> Part:
+    return Part(machine.config("undelivered")) if machine.role == "execute" else Part()
