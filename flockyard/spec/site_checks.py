@@ -10,7 +10,7 @@ from flockyard.spec.settings import Settings
 from flockyard.spec.values import is_private
 
 ONLY_FOR = {
-    "Slurm": ("partition", "constraint", "gres_type"),
+    "Slurm": ("partition", "constraint", "gres_type", "containers"),
     "Kubernetes": ("image", "node_selector", "tolerations"),
 }
 
