@@ -61,4 +61,5 @@ def load(folder: Path) -> Site:
         places = {key: path.parent / Path(found.pop(key)).expanduser() for key in ("token", "logs")}
         return Site(folder=path.parent, groups=groups, **{**found, **places})
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise AgentError(f"{path}: {error}: give the folder of a site's join kit") from None
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise AgentError(f"{path}: {cause}: give the folder of a site's join kit") from None

@@ -1,20 +1,21 @@
 """`flockyard catalog`."""
 
 from flockyard.cli.arguments import Env
+from flockyard.spec.errors import UserError
 
 
 def catalog(env: Env) -> None:
     """Write catalog.yaml: the sizes and today's prices of the instance types in use."""
     from flockyard.backends.ec2_catalog import PRICE_LIST_REGION, fetch_catalog
-    from flockyard.cli.remote import aws_errors, connect
+    from flockyard.cli.remote import aws_errors, connect, is_the_labs
+    from flockyard.promotion.releases import read_release
     from flockyard.render.catalog_file import catalog_text
-    from flockyard.spec.document import read_document
-    from flockyard.spec.environment import find_environment
-    from flockyard.spec.parsing import parse
-    from flockyard.spec.release import Release
+    from flockyard.spec.environment import find_environment, load_settings
 
     folder = find_environment(env)
-    release = parse(Release, read_document(folder / "release.yaml"))
+    if is_the_labs(load_settings(folder)):
+        raise UserError("the lab has no prices: copy the types from another environment's catalog")
+    release = read_release(folder)
     session = connect(env).session
     with aws_errors("read instance types and prices"):
         pricing = session.client("pricing", region_name=PRICE_LIST_REGION)

@@ -1,6 +1,5 @@
 """`flockyard diff`: what a change would do."""
 
-import importlib.util
 import json
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from flockyard.cli.arguments import AsJson
-from flockyard.cli.planning import read_text
+from flockyard.cli.inputs import need_the_wheel, read_text
 from flockyard.spec.errors import UserError
 
 if TYPE_CHECKING:
@@ -37,11 +36,8 @@ def diff(
 
     if as_markdown and as_json:
         raise UserError("give either --markdown or --json")
-    if file and not importlib.util.find_spec("classad2"):
-        raise UserError(
-            "--snapshot needs HTCondor's Python wheel (htcondor), which exists for Linux only."
-            " Without it, `diff` works on any system"
-        )
+    if file:
+        need_the_wheel("--snapshot", "Without it, `diff` works on any system")
     snapshot = parse_snapshot(read_text(file, MAX_BYTES), file.name) if file else None
     found = compare(before, after, snapshot)
     if as_json:

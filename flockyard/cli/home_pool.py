@@ -76,8 +76,9 @@ def _tool(*command: str) -> str:
             command, capture_output=True, encoding="utf-8", errors="replace", timeout=120
         )
     except (OSError, subprocess.TimeoutExpired) as error:
+        cause = error.strerror if isinstance(error, OSError) else "no answer in two minutes"
         raise UserError(
-            f"{command[0]}: {error}: run this on a machine of the home's pool"
+            f"{command[0]}: {cause}: run this on a machine of the home's pool"
         ) from None
     if done.returncode:
         said = " ".join((done.stderr + done.stdout).split())

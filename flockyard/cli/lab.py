@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from flockyard.cli.arguments import AsJson
 from flockyard.spec.errors import UserError
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ def down() -> None:
 
 
 @app.command()
-def status(as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False) -> None:
+def status(as_json: AsJson = False) -> None:
     """List the machines that are running."""
     client = lab_client()
     is_up = client.is_up()
@@ -102,13 +103,12 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="For programs.")
     elif not is_up:
         print("No lab is up. `flockyard lab up` starts one.")
     else:
-        from rich.console import Console
-        from rich.table import Table
+        from flockyard.cli.tables import print_table
 
-        table = Table("Machine", "Role", "Group", "Address", "Public address", box=None)
-        for each in machines:
-            table.add_row(each.name, each.role, each.group, each.address, each.public_address)
-        Console(markup=False, width=120).print(table)
+        print_table(
+            ["Machine", "Role", "Group", "Address", "Public address"],
+            [[m.name, m.role, m.group, m.address, m.public_address] for m in machines],
+        )
 
 
 @app.command("exec")

@@ -1,14 +1,14 @@
 """Commands that ask the planner: snapshot, plan and explain."""
 
 import getpass
-import importlib.util
 import json
 import sys
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 import typer
 
 from flockyard.cli.arguments import AsJson, Env
+from flockyard.cli.inputs import need_the_wheel, read_text
 from flockyard.spec.errors import UserError
 
 MAX_JOB_FILE_BYTES = 4 * 2**20  # A Lambda takes a request of 6 MB.
@@ -57,11 +57,7 @@ def plan(env: OptionalEnv = None, file: SnapshotFile = None, as_json: AsJson = F
             Plan.model_validate(answer["plan"]),
         )
     elif file and not env:
-        if not importlib.util.find_spec("classad2"):
-            raise UserError(
-                "`plan --snapshot` needs HTCondor's Python wheel (htcondor), which exists for Linux"
-                " only. `flockyard plan ENV` works on any system"
-            )
+        need_the_wheel("`plan --snapshot`", "`flockyard plan ENV` works on any system")
         from flockyard.planner.planner import Planner
 
         seen = parse_snapshot(read_text(file, MAX_BYTES), file.name)
@@ -97,15 +93,3 @@ def explain(
         print(json.dumps(found, indent=2))
     else:
         print_explanation(Explanation.model_validate(found))
-
-
-def read_text(file: BinaryIO, most: int) -> str:
-    data = file.read(most + 1)
-    if len(data) > most:
-        raise UserError(f"{file.name} is larger than the limit of {most // 2**20} MiB")
-    if b"\0" in data:
-        raise UserError(
-            f"{file.name} is not UTF-8 text. Windows PowerShell's `>` writes UTF-16:"
-            " use `| Out-File -Encoding utf8 FILE` instead"
-        )
-    return data.decode("utf-8-sig", "replace")

@@ -12,7 +12,7 @@ from typing import Any
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from flockyard.lab.aws.world import ACCOUNT as LAB_ACCOUNT
 from flockyard.spec import names
@@ -30,6 +30,11 @@ def aws_errors(doing: str, missing: str | None = None) -> Iterator[None]:
     """Turn what AWS refuses into a message. `missing` is the one for a thing that is not there."""
     try:
         yield
+    except NoCredentialsError:
+        raise UserError(
+            "no AWS credentials were found: run `aws configure`, or set AWS_PROFILE. "
+            "To try Flockyard without an account, run `flockyard lab up`"
+        ) from None
     except (BotoCoreError, ClientError) as error:
         code = error.response["Error"].get("Code") if isinstance(error, ClientError) else None
         if missing and code in ("ResourceNotFoundException", "NoSuchBucket", "NoSuchKey"):
@@ -128,11 +133,7 @@ def connect(env: str) -> Deployment:
         raise UserError(
             f"{folder / 'settings.yaml'} has neither `aws` nor `own_collector`: no pool"
         )
-    if (
-        settings.aws
-        and settings.aws.account == LAB_ACCOUNT
-        and "AWS_ENDPOINT_URL" not in os.environ
-    ):
+    if is_the_labs(settings) and "AWS_ENDPOINT_URL" not in os.environ:
         from flockyard.lab.access import running_lab
 
         lab = running_lab()
@@ -151,6 +152,10 @@ def connect(env: str) -> Deployment:
                 f"names {settings.aws.account}: choose others, as with AWS_PROFILE"
             )
     return deployment
+
+
+def is_the_labs(settings: Settings) -> bool:
+    return settings.aws is not None and settings.aws.account == LAB_ACCOUNT
 
 
 def locate(env: str) -> Path:

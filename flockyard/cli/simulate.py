@@ -1,6 +1,5 @@
 """The command that replays a trace."""
 
-import importlib.util
 import json
 import re
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from flockyard.cli.arguments import AsJson, Env
+from flockyard.cli.inputs import need_the_wheel, seconds
 from flockyard.spec.errors import UserError
 
 if TYPE_CHECKING:
@@ -63,11 +63,7 @@ def simulate(
     as_json: AsJson = False,
 ) -> None:
     """Replay a trace of jobs through the planner, and show what they would cost and wait."""
-    if not importlib.util.find_spec("classad2"):
-        raise UserError(
-            "`simulate` matches jobs with HTCondor's Python wheel (htcondor), which exists for"
-            " Linux only: on Windows, run it under WSL"
-        )
+    need_the_wheel("`simulate`", "On Windows, run it under WSL")
     from flockyard.cli import simulate_output as output
     from flockyard.cli.folders import write_files
     from flockyard.simulator.scenario import Assumptions
@@ -78,7 +74,8 @@ def simulate(
     if plot and plot.suffix.lower() != ".svg":
         raise UserError(f"the plot is SVG: give --plot a name that ends in .svg, not {plot}")
     machines = [_home(text) for text in home or ()]
-    assumptions = Assumptions(_boot(boot), machines, _chance(interruptions), seed)
+    booting = None if boot is None else seconds("--boot", boot)
+    assumptions = Assumptions(booting, machines, _chance(interruptions), seed)
     heading, scenarios = _scenarios(env, against, sweep, assumptions)
     if assumptions.interruptions and not any(k.spot for s in scenarios.values() for k in s.kinds):
         output.warn("--interruptions changes nothing, since no workers use the spot market")
@@ -125,19 +122,6 @@ def _replay(
         with progress_bar(name, len(trace.jobs)) as advance:
             results[name] = replay(scenario, trace.jobs, Autoscaler(scenario), advance)
     return trace, results
-
-
-def _boot(text: str | None) -> int | None:
-    from pydantic import TypeAdapter, ValidationError
-
-    from flockyard.spec.values import Seconds
-
-    if text is None:
-        return None
-    try:
-        return TypeAdapter(Seconds).validate_python(f"{text}s" if text.isdigit() else text)
-    except ValidationError:
-        raise UserError(f"--boot {text[:40]}: write a time, as 90s or 2m") from None
 
 
 def _home(text: str) -> "HomeMachines":

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from flockyard.cli.arguments import AsJson, Env
-from flockyard.spec.errors import UserError
+from flockyard.cli.inputs import seconds
 
 Baseline = Annotated[
     Path | None, typer.Option(metavar="FILE", help="What --json printed for the last release.")
@@ -42,8 +42,9 @@ def smoke(
     from flockyard.smoke.result import Judge, Result, read_result
 
     judge = Judge(read_result(baseline) if baseline else None, tolerance)
+    patience = None if timeout is None else max(1, seconds("--timeout", timeout))
     pool, found = try_environment(
-        env, judge, _seconds(timeout), lambda news: print(printable(news), file=sys.stderr)
+        env, judge, patience, lambda news: print(printable(news), file=sys.stderr)
     )
     passed = all(each.passed for each in found)
     if as_json:
@@ -68,14 +69,3 @@ def smoke(
             ],
         )
     raise typer.Exit(not passed)
-
-
-def _seconds(timeout: str | None) -> int | None:
-    from pydantic import TypeAdapter, ValidationError
-
-    from flockyard.spec.values import Seconds
-
-    try:
-        return None if timeout is None else max(1, TypeAdapter(Seconds).validate_python(timeout))
-    except ValidationError:
-        raise UserError(f"--timeout: {timeout!r} will not do: write 90s, 10m or 2h") from None

@@ -15,7 +15,7 @@ def print_status(status: Status) -> None:
         f"{_money(spend.this_month, spend.budget_per_month)} this month."
     )
     demand = status.demand
-    partial = "" if demand.complete else " Some could not be read, so no machine is drained."
+    partial = "" if demand.complete else f" {_why_partial(status)}, so no idle machine is drained."
     print_line(f"Demand: {demand.idle_jobs} idle jobs of {demand.shapes} shapes.{partial}")
     for problem in status.problems:
         print_line(f"Problem: {problem}")
@@ -72,6 +72,12 @@ def print_status(status: Status) -> None:
             for d in sorted(status.decisions, key=lambda d: d.time)[-10:]
         ],
     )
+
+
+def _why_partial(status: Status) -> str:
+    if status.collector_read and all(schedd.state != "unknown" for schedd in status.schedds):
+        return "The collector has just started and may not have heard all"
+    return "Some could not be read"
 
 
 def _duration(seconds: float | None) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from flockyard.autoscaler import state, telemetry
+from flockyard.cli.status_tables import print_status
 from flockyard.spec.settings import Limit
 from tests.autoscaler.model.htcondor import packed
 from tests.autoscaler.model.world import BOOT, IDLE, INTERVALS, World
@@ -169,6 +170,21 @@ def test_a_desktop_that_sleeps_with_idle_jobs_holds_the_pool_only_for_a_while(wo
     world.until(lambda: not world.status().demand.complete, 60)
     world.until(lambda: world.status().demand.complete, INTERVALS.silent_schedd)
     world.until(world.is_at_minimum, 60)
+
+
+def test_status_tells_a_new_collector_from_demand_that_cannot_be_read(world, capsys):
+    def printed():
+        print_status(world.status())
+        return capsys.readouterr().out
+
+    world.submit(schedd="laptop", cpus=64)
+    world.pool.restart_collector()
+    world.run(15)
+    assert "The collector has just started" in printed()
+    world.until(lambda: world.status().demand.complete)
+    world.pool.schedds["laptop"].asleep = True
+    world.until(lambda: not world.status().demand.complete, 60)
+    assert "Some could not be read" in printed()
 
 
 def test_a_cut_off_digest_lets_the_pool_grow_and_not_shrink(world):

@@ -67,16 +67,23 @@ def test_validate_and_render_need_no_htcondor_wheel(project, without_htcondor):
     assert "Wrote" in without_htcondor("render", "dev", "--out", "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["validate", "staging"], "there is dev, lab, prod, test"),
         (["render", "lab", "--out", "Pulumi.yaml"], "cannot write Pulumi.yaml"),
+        (["catalog", "lab"], "the lab has no prices"),
+        (["status", "dev", "--home"], "condor_status: No such file or directory: run this on"),
+        (["agent", "kit"], "site.json: No such file or directory: give the folder"),
+        (["smoke", "dev", "--timeout", "soon"], "--timeout 'soon': write a time"),
+        (["smoke", "dev", "--timeout", "90"], "no AWS credentials were found: run `aws configure`"),
     ],
 )
 def test_a_mistake_is_one_line_and_no_traceback(project, arguments, message):
     command = [Path(sys.executable).with_name("flockyard"), *arguments]
-    result = subprocess.run(command, capture_output=True, text=True)
+    nothing = {"HOME": str(project), "PATH": "", "AWS_EC2_METADATA_DISABLED": "true"}
+    result = subprocess.run(command, capture_output=True, text=True, env=nothing)
     assert result.returncode == 1
     assert result.stderr.count("\n") == 1
     assert message in result.stderr

@@ -62,10 +62,6 @@ class WindowsMachine:
         """Run a script of the drive C: as `powershell.exe -File` does."""
         return self.run("powershell.exe", "-File", script, *arguments)
 
-    def install_condor(self) -> None:
-        done = self.run("/opt/windows/install-condor.sh")
-        assert done.returncode == 0, done.stderr
-
     def calls(self, command: str = "") -> list:
         """The arguments of each call of a shadow; or, given no command, the commands in order."""
         file = self.path(r"C:\Windows\Temp\calls.jsonl")
