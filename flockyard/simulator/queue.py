@@ -65,9 +65,8 @@ class Queue:
             self.unreported.append(job)
 
     def take(self, job: Job) -> None:
-        """It is the first of its user and shape."""
         idle = job.user.idle
-        idle[job.shape].popleft()
+        idle[job.shape].remove(job)
         if not idle[job.shape]:
             del idle[job.shape]
             if not idle:

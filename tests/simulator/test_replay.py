@@ -128,6 +128,13 @@ def test_a_machine_goes_to_one_user_in_a_cycle_and_a_young_claim_to_their_next_j
         assert run(folder, [job(seconds=seconds, cores=2)] * 2).wait_max == second_start
 
 
+def test_like_jobs_are_dealt_to_new_machines_in_turn_so_two_long_ones_keep_two_alive(tmp_path):
+    long, short = job(seconds=36000), job(seconds=10)
+    apart, together = [long, long, short, short], [long, short, long, short]
+    assert run(folder_of(tmp_path), apart).machine_hours == pytest.approx(20, abs=0.2)
+    assert run(folder_of(tmp_path), together).machine_hours == pytest.approx(10, abs=0.2)
+
+
 def test_machines_are_ranked_as_the_collectors_configuration_ranks_them():
     text = condor_config("collector", PoolSpec(name="pool")).replace("\\\n", "")
     [line] = [each for each in text.splitlines() if each.startswith("NEGOTIATOR_PRE_JOB_RANK")]
