@@ -51,4 +51,4 @@ def revoke(
     wishes, holder = Wishes(deployment), holders[name]
     revoked = wishes.wish.revoked | {holder: wishes.wish.revoked.get(holder, 0) + 1}
     wishes.ask(wishes.wish.model_copy(update={"revoked": revoked}))
-    print(f"{name} is locked out. `flockyard join-kit {env} {name}` gives a kit that works.")
+    print(f"{name} is locked out. `flockyard join-kit {env} {name} --out kit` lets it in again.")

@@ -44,7 +44,8 @@ def retire(
     deployment = connect(env)
     stack = stack or deployment.stack
     if only_dropped:
-        retire_dropped(replace(deployment, stack=stack), load_environment(locate(env)))
+        if not retire_dropped(replace(deployment, stack=stack), load_environment(locate(env))):
+            print("The release drops no group that is deployed.")
         return
     manifest = deployment.manifest()
     chosen = [g.name for g in manifest.groups if not group or group.lower() in (g.name, g.workers)]

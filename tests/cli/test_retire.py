@@ -81,6 +81,9 @@ def deployed(tmp_path, monkeypatch):
     return SimpleNamespace(folder=folder, asked=asked, groups=environment.groups)
 
 
+NOTHING = "The release drops no group that is deployed.\n"
+
+
 def retire_dropped():
     result = CliRunner().invoke(app, ["retire", "lab", "--dropped"])
     assert result.exit_code == 0, result.output
@@ -96,10 +99,10 @@ def test_a_dropped_market_is_emptied_and_then_released(deployed, tmp_path):
 
 
 def test_a_release_that_drops_nothing_retires_nothing(deployed):
-    assert (retire_dropped(), deployed.asked) == ("", [])
+    assert (retire_dropped(), deployed.asked) == (NOTHING, [])
 
 
 def test_nothing_is_retired_before_the_first_deployment(deployed, tmp_path):
     change(deployed.folder, release={"workers": {"linux": {"markets": ["on-demand"]}}})
     (tmp_path / "state.json").write_text('{"version": 3, "deployment": {"manifest": {}}}')
-    assert (retire_dropped(), deployed.asked) == ("", [])
+    assert (retire_dropped(), deployed.asked) == (NOTHING, [])
