@@ -24,6 +24,7 @@ from flockyard.cli import (
     retire,
     simulate,
     smoke,
+    timeline,
     upkeep,
 )
 from flockyard.spec.errors import UserError
@@ -73,6 +74,7 @@ _panel(
     promotion.deploy,
     promotion.drift,
 )
+_panel("Jobs", timeline.timeline)
 _panel("Cost", cost.cost, simulate.simulate)
 _panel("The lab", demo.demo)
 app.add_typer(lab.app, name="lab", rich_help_panel="The lab")

@@ -1,0 +1,1 @@
+"""Where a job waited, ran and was interrupted, from HTCondor's logs."""
