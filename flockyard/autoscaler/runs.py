@@ -15,6 +15,8 @@ ENDED_ATTRIBUTES = (
     "RemoteWallClockTime", "JobDuration", "ToE", "ExitSignal", "JobCurrentStartDate",
     "GPUsProvisioned",
 )  # fmt: skip
+# JSON keeps the letter case in which a name was first written, which no ClassAd minds.
+_SPELLING = {name.lower(): name for name in ENDED_ATTRIBUTES}
 RUNNING_ATTRIBUTES = ("GlobalJobId", "RemoteUser", "AccountingGroup", "JobStart", "Activity")
 LONGEST_RUN = 400 * 86400
 _LONGEST_NAME = 200
@@ -85,7 +87,7 @@ def _ads(packed: str) -> Iterator[dict[str, object]]:
     for line in lines:
         with suppress(ValueError, RecursionError):
             if isinstance(ad := json.loads(line.decode(errors="replace")), dict):
-                yield ad
+                yield {_SPELLING.get(name.lower(), name): value for name, value in ad.items()}
 
 
 def _start(starter: float, shadow: object) -> float:

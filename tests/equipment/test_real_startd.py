@@ -54,8 +54,8 @@ def test_a_busy_worker_teaches_its_gpus_and_accounts_for_its_job(site, condor, w
 
     (site.folder / "go").touch()
     site.wait(job, COMPLETED)
-    history = ("condor_history", "-file", f"{busy.node}/log/startd_history")
-    assert eventually(lambda: site.attempt(*history, "-af", "GPUsProvisioned").stdout)[0] == "3"
+    ended = runs.ended(worker.slot(lambda found: runs.ended(found.ended)).ended)
+    assert ended[0].gpus == 3
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,9 @@ cp needrestart.conf /etc/needrestart/conf.d/flockyard.conf
 if [ -e apptainer.sh ]; then
     ./apptainer.sh
     echo "SINGULARITY = $(command -v apptainer)" >/etc/condor/config.d/90-flockyard-apptainer.conf
+    # HTCondor takes SIF images only if it can run this one, which Debian's package leaves out.
+    probe=$(condor_config_val LIBEXEC)/exit_37.sif
+    [ -e "$probe" ] || apptainer --quiet build "$probe" "$(condor_config_val SINGULARITY_TEST_SANDBOX)"
 fi
 python3 wait_for.py <wait-for.txt
 until ./fetch-token.sh; do sleep 3; done
