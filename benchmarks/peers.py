@@ -8,6 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import ClassVar
 
 from flockyard.planner.backlog import copies
@@ -60,6 +61,7 @@ class Peer:
     # The values that the race tries for each field, and for the pilots' `idle`.
     SETTINGS: ClassVar[dict[str, tuple[float, ...]]]
     NAME: ClassVar[str]
+    JOBS_SEEN: ClassVar[int | None] = None  # Of each user's shape. Listing a long queue is slow.
     interval: float
 
     def __post_init__(self) -> None:
@@ -75,9 +77,8 @@ class Peer:
         waiting: dict[Kind, list[Job]] = {}
         for user in pool.queue.users:
             for shape, jobs in user.idle.items():
-                waiting.setdefault(next(iter(shape.needs)), []).extend(
-                    j for j in jobs if j.reported
-                )
+                seen = islice((job for job in jobs if job.reported), self.JOBS_SEEN)
+                waiting.setdefault(next(iter(shape.needs)), []).extend(seen)
         for kind in pool.scenario.kinds:
             if kind in waiting or pool.machines.live[kind]:
                 self.scale(pool, kind, waiting.get(kind, []))
@@ -94,7 +95,7 @@ class Google(Peer):
     """As many empty or booting machines as the idle jobs' cores would fill. It deletes others."""
 
     NAME = "Google Cluster Toolkit"
-    SETTINGS = {"interval": (60,)}
+    SETTINGS = {"interval": (60, 20, 120, 300)}
 
     def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
         spare, wanted = [*_booting(pool, kind), *_empty(pool, kind)], _by_cores(kind, jobs)
@@ -108,7 +109,7 @@ class GlideinWMS(Peer):
     """Keeps a share of the machines that are lacking on their way, and a few for old jobs."""
 
     NAME = "GlideinWMS"
-    SETTINGS = {"interval": (60,), "attenuation": (3, 1), "idle": (60, 20)}
+    SETTINGS = {"interval": (60,), "attenuation": (3, 1, 6), "idle": (60, 20, 180)}
     attenuation: float
 
     def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
@@ -125,7 +126,7 @@ class Prp(Peer):
     """For each shape, unclaimed pods for a quarter of its jobs. They are packed onto machines."""
 
     NAME = "PRP provisioner"
-    SETTINGS = {"interval": (120,), "most_pods": (20, 1000), "idle": (60, 20)}
+    SETTINGS = {"interval": (120, 60), "most_pods": (20, 1000), "idle": (60, 20, 180)}
     most_pods: float
 
     def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
@@ -141,15 +142,22 @@ class Prp(Peer):
 
 @dataclass
 class Cobald(Peer):
-    """Grows by a tenth while its machines are well used, and drains a tenth while they are not.
+    """Grows by a share while its machines are well used, and drains one while they are not.
 
     It reads no queue. Here a waiting job starts a type's first machine, to spare it a warm minimum.
     """
 
     NAME = "COBalD/TARDIS"
-    SETTINGS = {"interval": (300,), "low": (0.7, 0.5), "high": (0.9, 0.75)}
+    JOBS_SEEN = 1
+    SETTINGS = {
+        "interval": (300, 900),
+        "low": (0.7, 0.5, 0.3, 0.85),
+        "high": (0.9, 0.75, 0.5, 0.98),
+        "step": (0.1, 0.3),
+    }
     low: float
     high: float
+    step: float
 
     def scale(self, pool: Pool, kind: Kind, jobs: list[Job]) -> None:
         machines, booting = pool.machines, _booting(pool, kind)
@@ -160,13 +168,14 @@ class Cobald(Peer):
             elif machine in machines.closed and not machine.claims:
                 pool.terminate(machine)
         used = sum(map(_use, ready)) / len(ready) if ready else 0
+        step = math.ceil(round(len(ready) * self.step, 6))
         if not ready:
             pool.launch(kind, bool(jobs) - len(booting))
         elif used < self.low:
-            for machine in sorted(ready, key=_use)[: math.ceil(len(ready) / 10)]:
+            for machine in sorted(ready, key=_use)[:step]:
                 pool.drain(machine)
         elif used > self.high and pool.unfinished:
-            pool.launch(kind, math.ceil(len(ready) / 10) - len(booting))
+            pool.launch(kind, step - len(booting))
 
 
 def _use(machine: Machine) -> float:

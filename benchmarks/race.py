@@ -7,6 +7,7 @@ import argparse
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from benchmarks.peers import PEERS, Google, Peer, Tie, Tied, one_type, per_job
@@ -19,7 +20,7 @@ from flockyard.simulator.trace import Submission
 from flockyard.spec.environment import Environment, load_environment
 
 ENVIRONMENT = Path(__file__).with_name("twelve-types")
-TIES = {"full": per_job(1), "half full": per_job(0.5), "alone": per_job(0)}
+TIES = {f"types as if {share:.0%} full": per_job(share) for share in (0.5, 0.75, 0.25, 1, 0)}
 ONE_TYPE = "Google's rule, one type"
 # The most that we may cost: times the bound, and times the peer with one type. By trace.
 TARGETS = {"cerit": (1.22, 0.8), "lcg": (1.25, None)}
@@ -37,53 +38,48 @@ class Race:
     def __init__(self, environment: Environment, jobs: Sequence[Submission]) -> None:
         self._ours, self._jobs = Scenario(environment), jobs
         # A peer's jobs go where they are tied, whatever our workers would refuse.
-        release = environment.release
-        plain = {n: w.model_copy(update={"right_size": False}) for n, w in release.workers.items()}
-        release = release.model_copy(update={"workers": plain})
-        self._scenario = Scenario(replace(environment, release=release))
+        self._scenario = self._ours.without_right_size
         shapes = map(self._scenario.shape, dict.fromkeys(job.ad for job in jobs))
         self._shapes = [shape for shape in shapes if shape.needs]
 
     def entries(self, quick: bool = False) -> Iterator[Entry]:
         result = replay(self._ours, self._jobs, Autoscaler(self._ours))
         yield Entry("Flockyard", "defaults", result)
-        ties = list({self._choices(tie): name for name, tie in reversed(TIES.items())}.values())
-        for peer in PEERS:
-            tie, entry = self.tuned(peer, ties, quick)
-            ties = [tie] if quick else ties
-            yield entry
-        yield self.with_one_type()
+        single = self.with_one_type()
+        ties = TIES | {f"only {single.settings}": one_type(single.settings)}
+        distinct = {self._choices(tie): (name, tie) for name, tie in reversed(ties.items())}
+        yield from (self.tuned(peer, dict(reversed(distinct.values())), quick) for peer in PEERS)
+        yield single
 
-    def tuned(self, peer: type[Peer], ties: list[str], quick: bool) -> tuple[str, Entry]:
-        """The cheapest way of tying jobs to types, and then the cheapest of each setting."""
-        settings = {name: values[0] for name, values in peer.SETTINGS.items()}
-        tried = {name: self._run(peer, TIES[name], settings) for name in ties}
-        tie = min(tried, key=lambda name: _merit(tried[name]))
-        best = tried[tie]
-        for name, values in peer.SETTINGS.items():
-            for value in () if quick else values[1:]:
-                result = self._run(peer, TIES[tie], settings | {name: value})
-                if _merit(result) < _merit(best):
-                    best, settings[name] = result, value
-        words = ", ".join(f"{name} {value:g}" for name, value in settings.items())
-        return tie, Entry(peer.NAME, f"types as if {tie}, {words}", best)
+    def tuned(self, peer: type[Peer], ties: dict[str, Tie], quick: bool) -> Entry:
+        """Changes one setting at a time, for as long as that makes the peer cheaper."""
+        names = list(ties)
+        tried = (values[: 1 if quick else None] for values in peer.SETTINGS.values())
+        choices: list[Sequence[float]] = [range(len(names)), *tried]
+
+        @cache
+        def entry(tie: int, *values: float) -> Entry:
+            settings = dict(zip(peer.SETTINGS, values, strict=True))
+            words = [names[tie], *(f"{name} {value:g}" for name, value in settings.items())]
+            result = self._run(peer, ties[names[tie]], settings)
+            return Entry(peer.NAME, ", ".join(words), result)
+
+        best, before = [values[0] for values in choices], None
+        while best != before:
+            before = best
+            for place, values in enumerate(choices):
+                others = ([*best[:place], value, *best[place + 1 :]] for value in values)
+                best = min(best, *others, key=lambda each: _merit(entry(*each).result))
+        return entry(*best)
 
     def with_one_type(self) -> Entry:
-        """Of the types that hold every job, each way of tying suggests one."""
+        """The cheapest of the types that hold every job."""
         kinds = [k for k in self._scenario.kinds if all(k in s.needs for s in self._shapes)]
-        seconds = dict.fromkeys(self._shapes, 0.0)
-        for job in self._jobs:
-            if (shape := self._scenario.shape(job.ad)).needs:
-                seconds[shape] += job.seconds
-        names = {
-            min((sum(tie(s, k) * t for s, t in seconds.items()), k.size, k.name) for k in kinds)[2]
-            for tie in TIES.values()
-        }
-        tried = {
-            name: self._run(Google, one_type(name), {"interval": 60}) for name in sorted(names)
-        }
-        name = min(tried, key=lambda name: _merit(tried[name]))
-        return Entry(ONE_TYPE, name, tried[name])
+        entries = [
+            Entry(ONE_TYPE, kind.name, self._run(Google, one_type(kind.name), {"interval": 60}))
+            for kind in kinds
+        ]
+        return min(entries, key=lambda entry: _merit(entry.result))
 
     def _choices(self, tie: Tie) -> tuple[str, ...]:
         tied = Tied(self._scenario, tie)
@@ -128,9 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="of traces named *.swf or *.swf.gz")
     parser.add_argument("--picture", type=Path, help="an SVG file to write")
-    parser.add_argument(
-        "--quick", action="store_true", help="give all peers Google's best ties, and tune no more"
-    )
+    parser.add_argument("--quick", action="store_true", help="tune only how jobs are tied to types")
     arguments = parser.parse_args()
     paths = sorted([*arguments.folder.glob("*.swf"), *arguments.folder.glob("*.swf.gz")])
     if not paths:

@@ -86,7 +86,7 @@ def _refused_by_machine(refusal: Refusal) -> str:
     if "flockyardoptedin" in names:
         return "It opts out, with +MayBurst = false."
     if "flockyardallowed" in names and "FlockyardWorkers" in refusal.clause:
-        return "A type an eighth of this size holds it, so `right_size` keeps it off."
+        return "A type a quarter of this size holds it, so `right_size` keeps it off."
     if "flockyardallowed" in names and "TARGET.RequestGPUs ?: 0" in refusal.clause:
         return "It needs no GPU and a machine without one holds it: see `gpu.other_jobs`."
     if "flockyardallowed" in names:

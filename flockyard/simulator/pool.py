@@ -151,7 +151,7 @@ class Pool:
         if kind.home:
             self.at_home += 1
         else:
-            least = self.scenario.shape(job.submission.ad).least_per_hour
+            least = self.scenario.without_right_size.shape(job.submission.ad).least_per_hour
             self.lower_bound += least * job.submission.seconds / 3600
         # A schedd keeps a young claim for the same user's next job, and asks no negotiator.
         young = self.now - claim.since < CLAIM_WORKLIFE and machine not in self.machines.closed

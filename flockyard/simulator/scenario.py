@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from operator import le
 
 from flockyard.autoscaler.machine_ads import prediction
@@ -66,7 +67,7 @@ class Shape:
         asked = self.needs[kind][0]
         return max(asked[axis] / kind.size[axis] for axis in (CPUS, MEMORY) if asked[axis])
 
-    @property
+    @cached_property
     def least_per_hour(self) -> float:
         prices = (kind.price_per_hour * self.share(kind) for kind in self.needs if not kind.home)
         return min(prices, default=0)
@@ -91,6 +92,18 @@ class Scenario:
     @property
     def job_attributes(self) -> frozenset[str]:
         return frozenset().union(*(prediction(g.machine).job_attributes for g in self.groups))
+
+    @cached_property
+    def without_right_size(self) -> "Scenario":
+        """For the bound, which a rule of ours must not raise."""
+        release = self.environment.release
+        plain = {n: w.model_copy(update={"right_size": False}) for n, w in release.workers.items()}
+        environment = replace(
+            self.environment, release=release.model_copy(update={"workers": plain})
+        )
+        if environment.pool.policy == self.environment.pool.policy:
+            return self
+        return Scenario(environment, self.assumptions)
 
     def shape(self, ad: str) -> Shape:
         """HTCondor's library matches it to each group once. After that, room is all that counts."""

@@ -6,7 +6,7 @@ from flockyard.spec.catalog import Catalog
 from flockyard.spec.release import Release, WorkersSpec
 from flockyard.spec.settings import Limit, Settings
 
-TIMES_LARGER = 8
+TIMES_LARGER = 4
 # Under a lower maximum it is machines that are scarce, and small ones would waste it.
 AMPLE_MAXIMUM = 1000
 _SURE_MEMORY = 0.9  # Of the nominal size. A job must not be refused for a type that it outgrows.

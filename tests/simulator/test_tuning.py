@@ -1,5 +1,7 @@
 """The choices that replays of real traces led to."""
 
+import pytest
+
 from flockyard.planner.explain import explain
 from flockyard.planner.explanation import Question
 from flockyard.planner.growing import BUSY_POOL
@@ -31,27 +33,33 @@ def test_a_long_small_job_does_not_keep_a_large_machine_alive(tmp_path):
     assert kept_off.cost < let_on.cost / 10
 
 
+def test_right_size_does_not_raise_the_bound(tmp_path):
+    types, jobs = ("m6i.large", "c6i.8xlarge"), [job(0, 3600)]
+    assert run(folder_of(tmp_path, types), jobs).lower_bound == pytest.approx(1.36 / 32)
+
+
 def matches(tmp_path, ad, types=TYPES, workers=None, **settings):
     shape = Scenario(load_environment(folder_of(tmp_path, types, workers, **settings))).shape(ad)
     return [kind.size[0] for kind in shape.needs]
 
 
-def test_a_job_is_kept_off_only_where_a_type_an_eighth_the_size_holds_it(tmp_path):
-    assert matches(tmp_path, job_ad(2, 1024)) == [2, 8]
-    assert matches(tmp_path, job_ad(3, 1024)) == [8, 32]
-    assert matches(tmp_path, job_ad(1, 4096)) == [8, 32]
-    assert matches(tmp_path, job_ad(1, 1024), TYPES[1:]) == [8, 32]
+def test_a_job_is_kept_off_only_where_a_type_a_quarter_the_size_holds_it(tmp_path):
+    assert matches(tmp_path, job_ad(2, 1024)) == [2]
+    assert matches(tmp_path, job_ad(3, 1024)) == [8]
+    assert matches(tmp_path, job_ad(1, 4096)) == [8]
+    assert matches(tmp_path, job_ad(1, 15000)) == [8, 32]
+    assert matches(tmp_path, job_ad(1, 1024), ("c6i.large", "c6i.xlarge")) == [2, 4]
 
 
 def test_under_a_low_maximum_small_jobs_may_use_large_machines_unless_told_not_to(tmp_path):
     limits = {"linux": {"max": 10}}
     assert matches(tmp_path, job_ad(1, 1024), limits=limits) == [2, 8, 32]
-    assert matches(tmp_path, job_ad(1, 1024), TYPES, {"right_size": True}, limits=limits) == [2, 8]
+    assert matches(tmp_path, job_ad(1, 1024), TYPES, {"right_size": True}, limits=limits) == [2]
 
 
 def test_the_administrators_own_constraint_still_holds(tmp_path):
     own = "TARGET.RequestCpus == 1 || TARGET.RequestCpus == 20"
-    assert matches(tmp_path, job_ad(1, 1024), burst_constraint=own) == [2, 8]
+    assert matches(tmp_path, job_ad(1, 1024), burst_constraint=own) == [2]
     assert matches(tmp_path, job_ad(3, 1024), burst_constraint=own) == []
 
 
@@ -59,5 +67,5 @@ def test_explain_names_the_setting_that_keeps_a_job_off(tmp_path):
     groups = Scenario(load_environment(folder_of(tmp_path, TYPES))).groups
     seen = pools.snapshot(groups=groups, limits={"linux": {"max": 10}})
     [found] = explain(Question(jobs=[pools.job()], notes=[]), seen).jobs
-    [obstacle] = [group.obstacle for group in found.groups if not group.jobs_per_machine]
+    [obstacle] = {group.obstacle for group in found.groups if not group.jobs_per_machine}
     assert "`right_size`" in obstacle
