@@ -16,6 +16,7 @@ Write-Step "installing HTCondor $($Pool.HTCONDOR)"
 
 Write-Step 'configuring'
 $public = if ($Pool.LAYOUT -eq 'outbound') { Get-Metadata public-ipv4 } else { '' }
+$gpus = if ($Machine.PSObject.Properties['GPUS']) { $Machine.GPUS } else { '' }
 Copy-Item -Force -Path "$Root\config.d\*" -Destination "$Condor\config"
 Set-Content -Encoding Ascii -Path "$Condor\config\90-flockyard-machine.conf" -Value @(
     "FLOCKYARD_COLLECTOR = $($Machine.COLLECTOR)"
@@ -23,7 +24,7 @@ Set-Content -Encoding Ascii -Path "$Condor\config\90-flockyard-machine.conf" -Va
     "FLOCKYARD_PUBLIC_ADDRESS = $public"
     "FLOCKYARD_NODE = $(Get-Metadata instance-id)"
     "FLOCKYARD_GROUP = $($Machine.GROUP)"
-    "FLOCKYARD_GPUS = $($Machine['GPUS'])"
+    "FLOCKYARD_GPUS = $gpus"
 )
 
 & "$Root\setup.ps1"
