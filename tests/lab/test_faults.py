@@ -1,11 +1,14 @@
 """Running jobs survive, and no machine is leaked. The tests share a lab, which the last ends."""
 
+import json
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
 from flockyard.spec.errors import UserError
-from tests.lab.harness import IDLE, RUNNING, wait_for
+from tests.lab.harness import COMPLETED, IDLE, RUNNING, wait_for
+from tests.timeline.telling import as_json
 
 BUCKET = "flockyard-lab-123456789012-us-east-1"
 
@@ -27,12 +30,15 @@ def lab(new_lab):
     )
     # So that a job takes the workers that cannot install HTCondor only if it asks for them.
     lab.up(settings={"burst_constraint": "(MY.Bare ?: false) == (TARGET.WantsBare ?: false)"})
+    lab.submit = partial(lab.submit, log="jobs.log")
     return lab
 
 
 @pytest.fixture(autouse=True)
-def empty_queue(lab):
+def clean_up(lab):
+    """So that a test that fails halfway does not fail the next."""
     yield
+    lab.fault("heal", "autoscaler")
     lab.sh("home", "condor_rm -all", check=False)
 
 
@@ -46,6 +52,14 @@ def names(lab):
 
 def drained(lab, worker):
     return "Drained" in lab.sh(worker, "condor_status -af State", check=False)
+
+
+def stories(lab):
+    """What `flockyard timeline` makes of every job so far."""
+    log, shadow_log = lab.folder / "jobs.log", lab.folder / "ShadowLog"
+    log.write_text(lab.sh("home", "cat jobs.log") + "\n")
+    shadow_log.write_text(lab.sh("home", "cat /var/log/condor/ShadowLog", root=True) + "\n")
+    return {job["job"]: job for job in as_json(log, "--shadow-log", shadow_log)["jobs"]}
 
 
 def test_a_job_that_slips_in_as_its_machine_is_drained_runs_to_its_end(lab):
@@ -79,6 +93,7 @@ def test_a_job_that_arrives_at_a_drained_machine_gets_another(lab):
 def test_a_spot_notice_moves_the_job_and_a_worker_that_dies_is_not_leaked(lab):
     job = lab.submit(lasting=True)
     worker = job.wait_until_running()
+    slot = job.ad()["RemoteHost"]
     notice = "python3 /opt/flockyard/aws.py metadata spot/instance-action"
     assert "404" in lab.sh(worker, notice, check=False)
     lab.fault("spot-notice", worker)
@@ -86,6 +101,10 @@ def test_a_spot_notice_moves_the_job_and_a_worker_that_dies_is_not_leaked(lab):
     wait_for(lambda: job.ad()["NumJobStarts"] == 2)
     assert job.machine().name != worker
     second = job.wait_until_running()
+    story = wait_for(lambda: (told := stories(lab)[job.id])["starts"] == 2 and told)
+    runs = [step["machine"] for step in story["steps"] if step.get("started")]
+    assert runs == [slot, job.ad()["RemoteHost"]]
+    assert slot in {step["machine"] for step in story["steps"] if step["state"] == "interrupted"}
     job.remove()
     lab.fault("power-off", second)
     lab.wait_until_empty()
@@ -160,6 +179,7 @@ def test_workers_that_cannot_install_htcondor_go_and_their_group_backs_off(lab):
     assert "The boot failed" in log
     assert "failed to boot" in lab.flockyard("doctor", "lab", check=False).stdout
     assert job.ad()["JobStatus"] == IDLE
+    assert [step["state"] for step in stories(lab)[job.id]["steps"]] == ["waiting"]
     job.remove()
 
 
@@ -189,6 +209,22 @@ def test_a_job_survives_an_autoscaler_that_comes_back_after_the_switch_fired(lab
     lab.submit(**WHOLE).result()
     job.finish()
     lab.wait_until_empty()
+
+
+def test_the_timeline_of_the_jobs_above_agrees_with_the_schedds_history(lab):
+    lab.submit(request_memory=100).result()  # At home, in case this test runs alone.
+    history = wait_for(lambda: json.loads(lab.sh("home", "condor_history -json") or "[]"))
+    told = stories(lab)
+    for ad in history:
+        story = told[f"{ad['ClusterId']}.{ad['ProcId']}"]
+        last = story["last"]
+        assert story["whole"]
+        assert last["state"] == ("completed" if ad["JobStatus"] == COMPLETED else "removed")
+        if last["state"] == "completed":
+            assert (last["exit_code"], last["machine"]) == (ad["ExitCode"], ad["LastRemoteHost"])
+            assert story["starts"] == ad["NumJobStarts"]
+            # A run that a fault kept from starting is an interruption too.
+            assert sum(story["interruptions"].values()) < ad["NumShadowStarts"]
 
 
 def test_retire_waits_for_the_job_then_destroy_removes_everything_and_home_still_works(lab):
