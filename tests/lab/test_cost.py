@@ -1,6 +1,8 @@
 """The cost report and the simulator, held against a run of two users' jobs."""
 
 import json
+import os
+import random
 import time
 from collections import Counter
 from datetime import UTC, datetime
@@ -13,13 +15,30 @@ from tests.lab.harness import TOO_BIG_FOR_HOME, wait_for
 pytestmark = pytest.mark.optional
 
 COMMON = "executable = /bin/sleep\ntransfer_executable = false\nshould_transfer_files = yes\n"
-# Long enough for whole seconds, and a pass at each end of a machine's life, to stay within 2%.
-JOBS = {
-    "user": f"accounting_group = physics\nrequest_memory = {TOO_BIG_FOR_HOME}\n"
-    "request_cpus = 2\narguments = 240\nqueue",
-    "second": "request_memory = 7000\narguments = 220\nqueue\narguments = 1\nqueue 5\n"
-    "arguments = 150\nqueue",
-}
+USERS = {"user": "accounting_group = physics\n", "second": ""}
+# Cores and memory. Some need a machine to themselves, and some share one.
+SHAPES = ((2, TOO_BIG_FOR_HOME), (1, TOO_BIG_FOR_HOME), (1, 7000))
+WAVES, SECONDS_APART = 10, 60
+SEED = int(os.environ.get("FLOCKYARD_TEST_SEED", "1"))
+
+
+@pytest.fixture(scope="module")
+def lab(new_lab):
+    """With its maximum out of reach: a pool that is always full would be easy to predict."""
+    lab = new_lab(settings={"limits": {"linux": {"max": 12}}})
+    lab.up()
+    return lab
+
+
+def waves():
+    """So many jobs that it matters little which two happen to share a machine."""
+    chance = random.Random(SEED)
+    for _ in range(WAVES):
+        user, (cores, memory) = chance.choice(list(USERS)), chance.choice(SHAPES)
+        lengths = [1, *(chance.randint(40, 200) for _ in range(chance.randint(1, 5)))]
+        chance.shuffle(lengths)
+        head = f"{COMMON}{USERS[user]}request_cpus = {cores}\nrequest_memory = {memory}\n"
+        yield user, head + "".join(f"arguments = {seconds}\nqueue\n" for seconds in lengths)
 
 
 def terminations(lab):
@@ -36,12 +55,11 @@ def terminations(lab):
 
 
 def test_cost_agrees_with_the_machines_the_history_and_the_simulator(lab):
-    lab.wait_until_empty()
+    lab.sh("home", "useradd --create-home second", root=True)
     began = time.time()
-    lab.sh("home", "id second || useradd --create-home second", root=True)
-    for user, jobs in JOBS.items():
-        submit = f"runuser --login {user} --command condor_submit"
-        lab.sh("home", submit, root=True, stdin=f"{COMMON}{jobs}\n")
+    for number, (user, jobs) in enumerate(waves()):
+        time.sleep(max(0, began + number * SECONDS_APART - time.time()))
+        lab.sh("home", f"runuser --login {user} --command condor_submit", root=True, stdin=jobs)
     wait_for(lambda: not lab.sh("home", "condor_q -allusers -af ProcId"), 1200)
     lab.wait_until_empty()
     lives = [m for m in lab.client.describe().machines if m.role == "worker" and m.started > began]

@@ -4,12 +4,14 @@ import base64
 import json
 import re
 import time
+from collections import Counter
 
 import pytest
 
 from tests.lab import kubernetes_checks
 from tests.lab.harness import wait_for
 
+SITES = ("campus", "pods")
 LOGIN, NODE = "campus-login", "campus-main-1"
 # Only one such job fits a pilot, or a worker of the cheaper type.
 WHOLE = {"request_cpus": 2, "lasting": True}
@@ -35,9 +37,19 @@ def batch_jobs(lab, states="all"):
     return lab.sh(LOGIN, f"squeue --noheader --states={states} --format=%T").split()
 
 
+def billed(lab, accounting_group):
+    """The rows of the cost report for that group's jobs, by where they ran."""
+    by = "--by", "accounting-group,home,group", "--since", "2h"
+    return {
+        row["names"]["group"]: row
+        for row in json.loads(lab.flockyard("cost", "lab", *by, "--json").stdout)["rows"]
+        if (row["names"]["accounting_group"], row["names"]["home"]) == (accounting_group, "office")
+    }
+
+
 def test_the_free_sites_fill_first_the_rest_runs_on_ec2_and_all_return_to_zero(lab):
     script = 'echo "$(id -un) $LAB_IMAGE"'
-    free = [lab.submit(script, **WHOLE) for _ in range(2)]
+    free = [lab.submit(script, accounting_group="free", **WHOLE) for _ in range(2)]
     assert {job.wait_until_running() for job in free} == {NODE, "kubernetes"}
     assert [each for each in lab.client.describe().machines if each.role == "worker"] == []
 
@@ -49,6 +61,11 @@ def test_the_free_sites_fill_first_the_rest_runs_on_ec2_and_all_return_to_zero(l
     wait_for(lambda: lab.status()["machines"] == [])
     assert batch_jobs(lab) == ["COMPLETED"]
     assert lab.sh(NODE, "ls /tmp | grep -c flockyard; pgrep -c condor_", check=False) == "0\n0"
+
+    def runs():
+        return {site: row["runs"] for site, row in billed(lab, "free").items()}
+
+    wait_for(lambda: runs() == dict.fromkeys(SITES, 1))
 
 
 def test_nothing_can_dial_a_site(lab):
@@ -121,6 +138,28 @@ def test_while_slurmctld_is_down_a_pilots_job_runs_on_and_new_demand_moves_to_ec
 )
 def test_in_kubernetes(lab, check):
     check(lab)
+
+
+@pytest.mark.optional
+def test_cost_has_each_pilots_jobs_as_the_history_has_them(lab):
+    jobs = {
+        site: [
+            lab.submit(script, accounting_group="billed", requirements=f'FlockyardSite == "{site}"')
+            for script in ("sleep 60", "true")
+        ]
+        for site in SITES
+    }
+    seconds = Counter()
+    for site in SITES:
+        for job in jobs[site]:
+            job.result()
+            seconds[site] += job.ad()["RemoteWallClockTime"]
+    wait_for(lambda: lab.status()["machines"] == [])
+    rows = billed(lab, "billed")
+    assert {site: row["runs"] for site, row in rows.items()} == dict.fromkeys(SITES, 2)
+    reported = {site: 3600 * row["job_hours"] for site, row in rows.items()}
+    print(f"history {seconds}, reported {reported}")
+    assert reported == pytest.approx(seconds, abs=3)
 
 
 @pytest.mark.optional
