@@ -59,7 +59,8 @@ def closing(machine: Machine) -> Part:
 
 def job_scripts(machine: Machine) -> Part:
     scripts = machine.pool.policy.jobs.scripts.on(machine.os)
-    if machine.role != "execute" or machine.place == "pilot" or not scripts:
+    patience = _patience(machine)
+    if machine.role != "execute" or machine.place == "pilot" or not (scripts or patience):
         return Part()
     suffix = SUFFIXES[machine.os]
     files: Files = node_files("features", f"job-event.{suffix}")
@@ -67,7 +68,16 @@ def job_scripts(machine: Machine) -> Part:
         # Without a BOM, PowerShell 5.1 would read it as ANSI.
         mark = BOM if machine.os == "windows" and not script.text.isascii() else ""
         files[f"on-{event}.{suffix}"] = mark + script.text
-    return Part(machine.config("job-scripts"), files)
+    has_stop = "stop" in scripts or patience > 0
+    return Part(machine.config("job-scripts", patience=patience, has_stop=has_stop), files)
+
+
+def _patience(machine: Machine) -> int:
+    """How long an ended job waits for the broker through which its output must go, if any."""
+    pool = machine.pool
+    if (machine.place, pool.layout) != ("worker", "outbound"):
+        return 0
+    return max(pool.intervals.dead_man, pool.policy.jobs.lease)
 
 
 def undelivered(machine: Machine) -> Part:

@@ -12,7 +12,6 @@ SMB_PORT = 445
 BOM = "\ufeff"
 STUB = ("system.ps1", "aws.ps1", "stub.ps1")
 WORKER = (
-    "await-broker.cmd",
     "await-broker.ps1",
     "aws.ps1",
     "boot.ps1",

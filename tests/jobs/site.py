@@ -1,7 +1,10 @@
 """A site's own pool on loopback, with the plain files installed as Puppet would."""
 
 import json
+import os
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
 from flockyard.cli.folders import write_files
 from flockyard.render.plain import plain_files
@@ -24,6 +27,17 @@ PERIODIC_EXPR_TIMESLICE = 1
 """
 # Read after config.d, as on most sites.
 LOCAL = 'START = TARGET.Project =!= "secret"\n'
+
+
+def on(*machines):
+    return f'requirements = regexp("@({"|".join(machines)})@", TARGET.Name)\n'
+
+
+def _descendants(pid):
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        yield int(child)
+        with suppress(OSError):
+            yield from _descendants(child)
 
 
 class Site(RealPool):
@@ -54,12 +68,23 @@ class Site(RealPool):
         self.spawn(name, "condor_startd", "-f", **{**using("worker"), **own, **knobs})
         eventually(lambda: f"@{name}@" in self.run("condor_status", "-af", "Name"))
 
-    def job(self, name, script, lines=""):
+    def signal_starters(self, machine, number):
+        for pid in list(_descendants(self.daemons[machine].pid)):
+            with suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text() == "condor_starter\n":
+                    os.kill(pid, number)
+
+    def activities(self, machine):
+        return self.run(
+            "condor_status", "-const", f'regexp("@{machine}@", Name)', "-af", "Activity"
+        )
+
+    def job(self, name, script, lines="", count=1):
         """It runs in the folder of that name, and may write to /tmp/pool too."""
         write_files(self.folder / name, {"job.sh": f"#!/bin/sh\n{script}\n"})
         text = (
             f"executable = {name}/job.sh\ninitialdir = {name}\noutput = out\nerror = err\n"
-            f"should_transfer_files = yes\nrequest_memory = 100\n{lines}\nqueue"
+            f"should_transfer_files = yes\nrequest_memory = 100\n{lines}\nqueue {count}"
         )
         return self.run("condor_submit", "-terse", text=text).split()[0]
 

@@ -4,7 +4,7 @@ import pytest
 
 from flockyard.cli.folders import write_files
 from tests.autoscaler.real_pool import eventually
-from tests.jobs.site import COMPLETED, HELD, IDLE, RUNNING, Site
+from tests.jobs.site import COMPLETED, HELD, IDLE, RUNNING, Site, on
 
 pytestmark = [pytest.mark.slow, pytest.mark.lab]
 
@@ -35,10 +35,6 @@ def site(tmp_path_factory):
         yield site
     finally:
         site.stop()
-
-
-def on(*machines):
-    return f'requirements = regexp("@({"|".join(machines)})@", TARGET.Name)\n'
 
 
 def test_after_a_machine_dies_each_job_follows_its_policy_and_the_scripts_run_in_order(site):

@@ -33,18 +33,16 @@ def test_the_hook_runs_the_restart_script_reports_its_failure_and_arranges_the_s
     assert (done.returncode, done.stderr) == (0, "")
     changes = dict(line.split(" = ", 1) for line in done.stdout.splitlines())
     assert changes["HookStatusMessage"].endswith("restart script ended with 3: no 'licence'\"")
-    assert changes["PostArguments"].endswith("job-event.ps1' stop\"")
+    assert changes["PostArguments"].endswith("job-event.ps1' stop 0\"")
     assert machine.path(r"C:\events").read_text().splitlines() == ["restart 7.0", "stop 7.0"]
 
 
 def test_a_closing_file_counts_unless_it_is_from_before_the_boot(machine):
     script = rf"""
         touch -d 2001-01-01 /c/closing
-        powershell.exe -File '{FOLDER}\closing.ps1' 'C:\closing' >/c/said &
-        until [ -s /c/said ]; do sleep 0.1; done
-        touch /c/closing
-        until grep -q True /c/said; do sleep 0.1; done
-        grep = /c/said
+        function Start-Sleep {{ if ($global:Turns++ -eq 2) {{ exit }}; touch /c/closing }}
+        & '{FOLDER}\closing.ps1' C:\closing
     """
-    said = machine.run("sh", "-c", script).stdout.splitlines()
+    machine.write(r"C:\three-turns.ps1", script)
+    said = machine.powershell(r"C:\three-turns.ps1").stdout.splitlines()[::2]
     assert said == ["FlockyardClosing = False", "FlockyardClosing = True"]

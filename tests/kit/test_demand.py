@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from flockyard.autoscaler import digest
+from flockyard.cli.folders import write_files
 from tests.autoscaler.real_pool import DOMAIN, YEAR, eventually
 from tests.kit.home import KITS
 
@@ -66,3 +67,40 @@ def test_both_scripts_end_the_lease_of_the_jobs_on_a_lost_machine_and_of_no_othe
             home.must(kind, "demand", cloud.address, DOMAIN, "/tokens")
             marked = home.run("condor_q", "-constraint", "FlockyardLostAt > 0", "-af", "Node")
             assert marked.split() == list(KITS[:count])
+
+
+@pytest.mark.optional
+@pytest.mark.parametrize("kind", KITS)
+def test_a_schedd_that_started_before_its_line_is_restarted_once_and_kills_no_job(
+    new_home, cloud, kind
+):
+    cloud.stop("collector")
+    home = new_home(f"CCB_ADDRESS = {cloud.address}\nCCB_RECONNECT_TIME = 2\n")
+    methods = "SEC_CLIENT_AUTHENTICATION_METHODS = FS, IDTOKENS\nPRIVATE_NETWORK_NAME = home\n"
+    (home.etc / "config.d/line.conf").write_text(methods)
+    write_files(
+        home.root, {"tokens/token": cloud.home_token, "condor_dagman": "#!/bin/sh\nsleep 900"}
+    )
+    (home.root / "condor_dagman").chmod(0o755)
+    (home.etc / "tokens.d/cloud").write_text(cloud.home_token)
+    for token in (home.root / "tokens/token", home.etc / "tokens.d/cloud"):
+        token.chmod(0o600)
+    home.start().unpack(cloud.address, None)
+    # The first passes for a job in the cloud. The second would not survive a restart.
+    for job in ('/condor_dagman\n+MachineAttrFlockyardNode0 = "w"', "/bin/sleep\narguments = 900"):
+        home.run("condor_submit", "-", text=f"universe = local\nexecutable = {job}\nqueue")
+    eventually(lambda: home.run("condor_q", "-af", "JobStatus").split() == ["2"] * 2)
+    cloud.start("collector")
+
+    def is_reachable_after_a_turn():
+        home.kit(kind, "demand", cloud.address, DOMAIN, "/tokens")
+        eventually(lambda: home.attempt("condor_q").returncode == 0)
+        return "CCBID" in home.run("sh", "-c", "cat $(condor_config_val SCHEDD_ADDRESS_FILE)")
+
+    assert not is_reachable_after_a_turn()
+    home.run("condor_rm", "2")
+    eventually(is_reachable_after_a_turn)
+    eventually(lambda: home.schedd_starts() == 2)
+    eventually(lambda: home.attempt("condor_q", "-af", "JobStatus").stdout == "2\n")
+    assert is_reachable_after_a_turn()
+    assert home.schedd_starts() == 2

@@ -202,9 +202,11 @@ def test_jobs_carry_on_while_their_home_has_no_power_or_their_worker_no_network(
     lab.sh("home", cut, root=True)
     lab.sh(finish, f"touch /run/{early.name}")
     time.sleep(OUTAGE)
-    lab.fault("heal", "home")
+    # The power is back before the line.
     lab.fault("reboot", "home")
     wait_for(has_rebooted)
+    assert "CCBID" not in lab.sh("home", "cat $(condor_config_val SCHEDD_ADDRESS_FILE)")
+    lab.fault("heal", "home")
     wait_for(lambda: late.ad().get("NumJobReconnects"), 600)
     ended(early, starts=1)
 

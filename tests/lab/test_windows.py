@@ -81,7 +81,7 @@ def test_an_ended_job_holds_its_output_while_the_collector_was_lately_missed(lab
     job = lab.submit("echo kept", lasting=True, requirements=ON_WINDOWS)
     name, missed = job.wait_until_running(), "/c/ProgramData/Flockyard/missed"
     lab.sh(name, f"touch {missed} /run/{job.name}", root=True)
-    wait_for(lambda: lab.sh(name, "pgrep --older 6 -f '[a]wait-broker.ps1'", check=False), 40)
+    wait_for(lambda: lab.sh(name, "pgrep --older 6 -f '[j]ob-event.ps1 stop'", check=False), 40)
     lab.sh(name, f"rm {missed}", root=True)
     assert job.result() == "kept"
 

@@ -96,26 +96,30 @@ def test_the_end_of_each_log_is_uploaded(running):
     assert "ready" in log
 
 
-def job_ends(worker, reason, collector_is_up):
-    """The exit code of the hook that the configuration names."""
+def job_ends(worker, collector_is_up):
+    """The exit code of the PostCmd that the configuration's hook gives a job."""
     worker.write(rf"{ROOT}\machine.json", '{"COLLECTOR": "127.0.0.1"}')
+    worker.write(r"C:\job.ad", "ClusterId = 7\r\n")
+    job = "export _CONDOR_SCRATCH_DIR=/c _CONDOR_JOB_AD=/c/job.ad"
+    hook = " ".join(worker.knob(f"FLOCKYARD_HOOK_PREPARE_JOB{end}") for end in ("", "_ARGS"))
+    printed = worker.run("sh", "-c", f"{job}; {hook} </c/job.ad").stdout
+    post = " ".join(line.split(" = ", 1)[1].strip('"') for line in printed.splitlines())
+    assert post.endswith(" stop 2400")
     listen = "s = socket.create_server(('127.0.0.1', 9618))" if collector_is_up else "pass"
     program = f"import socket, subprocess, sys; {listen}; sys.exit(subprocess.call(sys.argv[1:]))"
-    hook = worker.knob("FLOCKYARD_HOOK_JOB_EXIT")
-    return worker.run("python3", "-c", program, hook, reason).returncode
+    return worker.run("python3", "-c", program, "sh", "-c", f"{job}; {post}").returncode
 
 
-def test_only_an_ended_job_waits_while_the_collector_is_down(running):
-    assert job_ends(running, "exit", collector_is_up=False) == WAITS_FOR_EVER
-    assert job_ends(running, "remove", collector_is_up=False) == 0
+def test_an_ended_job_waits_while_the_collector_is_down(running):
+    assert job_ends(running, collector_is_up=False) == WAITS_FOR_EVER
 
 
 def test_an_ended_job_waits_until_its_home_has_had_time_to_find_a_new_collector(running):
     collector_says(running, "", code=1)
     watch(running)
-    assert job_ends(running, "exit", collector_is_up=True) == WAITS_FOR_EVER
+    assert job_ends(running, collector_is_up=True) == WAITS_FOR_EVER
     running.age(rf"{ROOT}\missed", 45 + UPDATE + 1)
-    assert job_ends(running, "exit", collector_is_up=True) == 0
+    assert job_ends(running, collector_is_up=True) == 0
 
 
 def test_a_worker_of_a_closed_group_does_not_hear_the_heartbeat(running):

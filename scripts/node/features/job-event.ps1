@@ -1,5 +1,5 @@
 # Runs the release's scripts as the job's user, in its folder. job-event.sh gives the reasons.
-param([string] $When)
+param([string] $When, [int] $Patience)
 $ErrorActionPreference = 'Stop'
 $ad = if ($When -eq 'start') { [Console]::In.ReadToEnd() -split '\r?\n' } else {
     Get-Content -LiteralPath $env:_CONDOR_JOB_AD
@@ -9,6 +9,8 @@ $powershell = @(Get-Command powershell.exe -CommandType Application)[0].Path
 $options = '-NoProfile -NonInteractive -ExecutionPolicy Bypass -File'
 
 function Get-Attribute([string] $Name) { "$(@($ad) -match "^$Name = " -replace '^\w+ = ')" }
+# Past the host, which may break a long line at its console's width.
+function Set-Attribute([string] $Name, [string] $Value) { [Console]::WriteLine("$Name = $Value") }
 
 # Returns the exit code, and the last line of errors.
 function Invoke-Limited([string] $Program, [string] $Arguments) {
@@ -36,14 +38,15 @@ if ($When -eq 'stop') {
     try {
         if ($own) { $null = Invoke-Limited (Join-Path $folder $own) '' }
     } finally {
-        $code, $last = Invoke-Script stop
+        $code, $last = if (Test-Path (Get-Script stop)) { Invoke-Script stop } else { 0, '' }
+        if ($Patience) { & (Join-Path $PSScriptRoot await-broker.ps1) $Patience }
     }
     exit $code
 }
 
-if ((Test-Path (Get-Script stop)) -and (Get-Attribute PostCmd) -in '', 'OnStop') {
-    "PostCmd = `"$powershell`""
-    "PostArguments = `"$options '$PSCommandPath' stop`""
+if (($Patience -or (Test-Path (Get-Script stop))) -and (Get-Attribute PostCmd) -in '', 'OnStop') {
+    Set-Attribute PostCmd "`"$powershell`""
+    Set-Attribute PostArguments "`"$options '$PSCommandPath' stop $Patience`""
 }
 
 $name = 'start'
@@ -55,6 +58,6 @@ if (-not (Test-Path (Get-Script $name))) { exit 0 }
 $code, $last = Invoke-Script $name
 if ($code) {
     $last = $last -replace '[^ -~]' -replace '"', "'" -replace '\\', '/' -replace '^(.{200}).+', '$1'
-    'HookStatusCode = 1'
-    "HookStatusMessage = `"The pool's $When script ended with ${code}: $last`""
+    Set-Attribute HookStatusCode 1
+    Set-Attribute HookStatusMessage "`"The pool's $When script ended with ${code}: $last`""
 }

@@ -1,9 +1,11 @@
 #!/bin/sh
-# job-event.sh start|stop: runs the release's scripts as the job's user, in its folder.
+# job-event.sh start|stop PATIENCE: runs the release's scripts as the job's user, in its folder.
 # `start` is the starter's hook: it reads the job's ad, and prints changes to it.
+# `stop` then waits up to PATIENCE seconds for the broker through which the output must go.
 set -u
 PATH=${PATH:+$PATH:}/usr/bin:/bin
 here=$(dirname -- "$0")
+patience=${2:-0}
 if [ "$1" = start ]; then ad=$(cat); else ad=$(cat "$_CONDOR_JOB_AD"); fi
 cd "$_CONDOR_SCRATCH_DIR" || exit
 
@@ -16,14 +18,17 @@ event=$1
 if [ "$event" = stop ]; then
     own=$(attribute OnStop | tr -d '"')
     [ -z "$own" ] || run "./$own"
-    run "$here/on-stop.sh"
-    exit
+    [ ! -e "$here/on-stop.sh" ] || run "$here/on-stop.sh"
+    code=$?
+    [ "$patience" -eq 0 ] || timeout "$patience" "$here/await-broker.sh"
+    exit $code
 fi
 
-# Not the exit hook: with one, a starter drops its job if the schedd is away when that ends.
-if [ -e "$here/on-stop.sh" ]; then
+# Not the exit hook: with one, a starter drops its job if the schedd is away when that ends, and the
+# schedd could not tell that the starter was stopped meanwhile.
+if [ -e "$here/on-stop.sh" ] || [ "$patience" -gt 0 ]; then
     case $(attribute PostCmd) in
-    '' | OnStop) printf 'PostCmd = "%s"\nPostArguments = "stop"\n' "$0" ;;
+    '' | OnStop) printf 'PostCmd = "%s"\nPostArguments = "stop %s"\n' "$0" "$patience" ;;
     esac
 fi
 

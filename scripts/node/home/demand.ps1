@@ -56,12 +56,35 @@ function Invoke-CloudOrExit([string] $Name, [string[]] $Arguments) {
     exit 1
 }
 
+function Test-Running([string] $Constraint) {
+    $found = Invoke-Tool condor_q '-allusers', '-limit', '1', '-af', 'ClusterId', '-constraint',
+        "JobStatus == 2 && $Constraint"
+    [bool] $found.Lines
+}
+
+function Test-Broker([string] $Knob) {
+    $file = Get-Knob $Knob
+    $file -and (Test-Path -LiteralPath $file) -and (Select-String -Quiet -LiteralPath $file CCBID)
+}
+
+function Restore-Address {
+    if ((Test-Broker SCHEDD_ADDRESS_FILE) -or -not (Get-Knob CCB_ADDRESS)) { return }
+    if (-not (Test-Running 'isString(MachineAttrFlockyardNode0)')) { return }
+    $fragile = 'JobUniverse != 9 && ! regexp("condor_dagman", Cmd) && ' +
+        '(member(JobUniverse, {7, 11, 12}) || (JobLeaseDuration ?: 0) < 120)'
+    if (Test-Running $fragile) { return }
+    if (-not (Test-Broker SHARED_PORT_DAEMON_AD_FILE)) {
+        $null = Invoke-Tool condor_reconfig
+        Start-Sleep -Seconds 2
+    }
+    if (Test-Broker SHARED_PORT_DAEMON_AD_FILE) { $null = Invoke-Tool condor_restart '-fast', '-daemon', 'schedd' }
+}
+
 function Clear-LostJobs([string] $Nodes) {
     $lost = @(@($Nodes -split ',') -cmatch '^[A-Za-z0-9_.-]{1,100}$' -ne 'undefined' | Select-Object -First 500)
     if (-not $lost) { return }
     $orphans = "JobStatus == 2 && stringListMember(MachineAttrFlockyardNode0, `"$($lost -join ',')`")"
-    $found = Invoke-Tool condor_q '-allusers', '-limit', '1', '-af', 'ClusterId', '-constraint', $orphans
-    if (-not $found.Lines) { return }
+    if (-not (Test-Running $orphans)) { return }
     $null = Invoke-Tool condor_qedit '-constraint', $orphans, 'FlockyardLostAt', (Get-Time)
     Start-Sleep -Seconds 2
     $null = Invoke-Tool condor_vacate_job '-fast', '-constraint', $orphans
@@ -71,6 +94,7 @@ function Clear-LostJobs([string] $Nodes) {
 function Send-Demand {
     $lost, $answer = Invoke-CloudOrExit condor_status '-master', '-af:n', 'LostNodes', 'JobAttributes', '-constraint',
         "MyType == `"FlockyardAutoscaler`" && AuthenticatedIdentity == `"autoscaler@$Domain`""
+    Restore-Address
     Clear-LostJobs $lost
     # The cloud's answer is not trusted: only names of attributes pass, and none that may hold a secret.
     $asked = @(@($answer -split '[, ]') -cmatch '^[A-Za-z_][A-Za-z0-9_]{0,63}$' | Select-Object -First 100)

@@ -52,17 +52,36 @@ digest() {
     echo end
 }
 
+runs_any() { [ -n "$(condor_q -allusers -limit 1 -af ClusterId -constraint "JobStatus == 2 && $1")" ]; }
+
 # Ends the lease of these jobs' present run, and has their shadows find that out.
 free_jobs() {
-    [ -n "$(condor_q -allusers -limit 1 -af ClusterId -constraint "$1")" ] || return 0
+    runs_any "$1" || return 0
     condor_qedit -constraint "$1" FlockyardLostAt "$(date +%s)"
     sleep 2
     condor_vacate_job -fast -constraint "$1"
 }
 
+has_broker() { grep -qs CCBID "$(condor_config_val -subsystem SCHEDD "$1")"; }
+
+# A schedd that started before its line was back has an address without the broker. Its shadows give
+# that to workers for good, which could then send no output. New shadows reconnect to every job, but
+# for those that the kit calls fragile. Of them, DAGMan recovers, as it has just done once.
+rejoin() {
+    ! has_broker SCHEDD_ADDRESS_FILE || return 0
+    [ -n "$(condor_config_val CCB_ADDRESS 2>/dev/null)" ] || return 0
+    runs_any 'isString(MachineAttrFlockyardNode0)' || return 0
+    ! runs_any 'JobUniverse != 9 && ! regexp("condor_dagman", Cmd) &&
+        (member(JobUniverse, {7, 11, 12}) || (JobLeaseDuration ?: 0) < 120)' || return 0
+    # The shared port would note its new address only within five minutes.
+    has_broker SHARED_PORT_DAEMON_AD_FILE || { condor_reconfig && sleep 2; }
+    ! has_broker SHARED_PORT_DAEMON_AD_FILE || condor_restart -fast -daemon schedd
+}
+
 # While the cloud is out of reach, the schedd is not troubled at all.
 answer=$(cloud condor_status -master -af:n LostNodes JobAttributes -constraint \
     "MyType == \"FlockyardAutoscaler\" && AuthenticatedIdentity == \"autoscaler@$domain\"") || exit
+rejoin
 
 # Jobs on machines that are gone would wait out their lease. This reaches none that runs at home.
 lost=$(printf '%s\n' "$answer" | head -n 1 | tr ',' '\n' | grep -Ex '[A-Za-z0-9_.-]{1,100}' |

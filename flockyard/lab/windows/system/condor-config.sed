@@ -8,4 +8,3 @@ s/(^|[ =,])C:\\/\1\/c\//g
 :path
 s/(\/c\/[^ \\]*)\\([^ ])/\1\/\2/
 t path
-s/^(\w+_HOOK_JOB_EXIT) = (.*\.cmd)$/\1 = \/opt\/windows\/exit-hook.sh\nLAB_EXIT_HOOK = \2/
