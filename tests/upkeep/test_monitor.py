@@ -44,12 +44,16 @@ def test_a_check_that_fails_crashes_or_hangs_is_named(start, system):
         key: {"script": {"name": name, "text": text}, "timeout": 1 if key == "hangs" else 600}
         for key, text in CHECKS[system].items()
     }
-    monitor = start(checks=checks, every=3600, free_disk=16384)
+    monitor = start(checks=checks, every=3600, free_disk=0)
     assert monitor.comes_to("Checked", "rue")
-    fault = monitor.comes_to("Fault", "disk: ", "crashes: ", "hangs: no answer within 1 s")
+    fault = monitor.comes_to("Fault", "crashes: ", "hangs: no answer within 1 s")
     assert "fails: no 'GPU' (exit code 3)" in fault
     assert "passes" not in fault
     assert monitor.said("Checked")[0].lower() == "false", "no job until the user's checks have run"
+
+
+def test_a_full_disk_is_named(start):
+    assert "MiB are free" in start(free_disk=16384).comes_to("Fault", "disk: ")
 
 
 def test_it_follows_cordons_scratch_and_the_history_as_they_change(start, tmp_path):
