@@ -5,7 +5,7 @@ FOLDER holds the traces. The costs and waits are the same on any machine.
 
 import argparse
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -25,6 +25,8 @@ ONE_TYPE = "Google's rule, one type"
 # The most that we may cost: times the bound, and times the peer with one type. By trace.
 TARGETS = {"cerit": (1.22, 0.8), "lcg": (1.25, None)}
 AIM, DEARER, LONGEST_WAIT = 1.15, 1.02, BOOT_SECONDS["linux"] + 45
+# Any rule nears the bound if it lets jobs queue for months, and no administrator tunes it so.
+BEARABLE_WAIT = 3600
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Entry:
     name: str
     settings: str
     result: Result
+    at_any_wait: "Entry | None" = None
 
 
 class Race:
@@ -52,7 +55,7 @@ class Race:
         yield single
 
     def tuned(self, peer: type[Peer], ties: dict[str, Tie], quick: bool) -> Entry:
-        """Changes one setting at a time, for as long as that makes the peer cheaper."""
+        """Changes one setting at a time, for as long as that makes the peer better."""
         names = list(ties)
         tried = (values[: 1 if quick else None] for values in peer.SETTINGS.values())
         choices: list[Sequence[float]] = [range(len(names)), *tried]
@@ -64,13 +67,18 @@ class Race:
             result = self._run(peer, ties[names[tie]], settings)
             return Entry(peer.NAME, ", ".join(words), result)
 
-        best, before = [values[0] for values in choices], None
-        while best != before:
-            before = best
-            for place, values in enumerate(choices):
-                others = ([*best[:place], value, *best[place + 1 :]] for value in values)
-                best = min(best, *others, key=lambda each: _merit(entry(*each).result))
-        return entry(*best)
+        def best_by(merit: Callable[[Result], tuple[float, ...]]) -> Entry:
+            best, before = [values[0] for values in choices], None
+            while best != before:
+                before = best
+                for place, values in enumerate(choices):
+                    others = ([*best[:place], value, *best[place + 1 :]] for value in values)
+                    best = min(best, *others, key=lambda each: merit(entry(*each).result))
+            return entry(*best)
+
+        bearable, cheapest = best_by(_merit), best_by(_cost)
+        is_cheaper = _cost(cheapest.result) < _cost(bearable.result)
+        return replace(bearable, at_any_wait=cheapest if is_cheaper else None)
 
     def with_one_type(self) -> Entry:
         """The cheapest of the types that hold every job."""
@@ -91,24 +99,38 @@ class Race:
         return replay(scenario, self._jobs, peer(**own))
 
 
-def _merit(result: Result) -> tuple[int, float]:
+def _cost(result: Result) -> tuple[float, ...]:
     return result.unserved, result.cost
+
+
+def _merit(result: Result) -> tuple[float, ...]:
+    return result.unserved, max(result.wait_p95, BEARABLE_WAIT), result.cost
 
 
 def verdicts(trace: str, entries: list[Entry]) -> Iterator[str]:
     ours, *peers = (entry.result for entry in entries)
     bound, one = next((v for k, v in TARGETS.items() if trace.lower().startswith(k)), (1.25, None))
     best = min(entries[1:], key=lambda entry: _merit(entry.result))
+    slow = min((e.at_any_wait or e for e in entries[1:]), key=lambda entry: _cost(entry.result))
     for what, figure, most in (
         ("jobs killed", ours.killed, 0),
         ("95th-percentile wait in seconds", ours.wait_p95, LONGEST_WAIT),
         ("cost over the bound", ours.cost / ours.lower_bound, bound),
         ("cost over the bound, the aim", ours.cost / ours.lower_bound, AIM),
         (f"cost over the cheapest peer, {best.name}", ours.cost / best.result.cost, DEARER),
+        (f"cost over the cheapest at any wait, {slow.name}", ours.cost / slow.result.cost, DEARER),
         ("cost over the peer with one type", ours.cost / peers[-1].cost, one),
     ):
         if most is not None:
             yield f"{'met' if figure <= most else 'SHORT':5} {what}: {figure:.4g}, at most {most:g}"
+
+
+def row(name: str, entry: Entry, bound: float) -> str:
+    result = entry.result
+    return (
+        f"{name:24}{result.cost:10,.0f}{result.cost / bound:9.3f}{result.wait_p50:11,.0f}"
+        f"{result.wait_p95:11,.0f}{result.served:8,} {entry.settings}"
+    )
 
 
 def chart(trace: str, entries: list[Entry]) -> str:
@@ -132,16 +154,14 @@ def main() -> None:
     environment, pictures = load_environment(ENVIRONMENT), []
     for path in paths:
         name, entries, began = path.name.partition(".swf")[0], [], time.process_time()
-        print(f"\n{name}\n{'':24}{'cost':>10}{'x bound':>9}{'p50 s':>8}{'p95 s':>8}{'served':>8}")
+        print(f"\n{name}")
+        print(f"{'':24}{'cost':>10}{'x bound':>9}{'p50 s':>11}{'p95 s':>11}{'served':>8}")
         for entry in Race(environment, read_trace(path).jobs).entries(arguments.quick):
             entries.append(entry)
-            result, bound = entry.result, entries[0].result.lower_bound
-            print(
-                f"{entry.name:24}{result.cost:10,.0f}{result.cost / bound:9.3f}"
-                f"{result.wait_p50:8,.0f}{result.wait_p95:8,.0f}{result.served:8,}",
-                entry.settings,
-                flush=True,
-            )
+            bound = entries[0].result.lower_bound
+            print(row(entry.name, entry, bound), flush=True)
+            if entry.at_any_wait:
+                print(row("  at any wait", entry.at_any_wait, bound))
         print(*verdicts(name, entries), f"({time.process_time() - began:.0f} s of CPU)", sep="\n")
         pictures.append(chart(name, entries))
     if arguments.picture:

@@ -87,7 +87,7 @@ def _ads(packed: str) -> Iterator[dict[str, object]]:
     for line in lines:
         with suppress(ValueError, RecursionError):
             if isinstance(ad := json.loads(line.decode(errors="replace")), dict):
-                yield {_SPELLING.get(name.lower(), name): value for name, value in ad.items()}
+                yield {_SPELLING.get(key.lower(), str(key)): value for key, value in ad.items()}
 
 
 def _start(starter: float, shadow: object) -> float:
