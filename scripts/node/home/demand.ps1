@@ -68,8 +68,10 @@ function Test-Broker([string] $Knob) {
 }
 
 function Restore-Address {
-    if ((Test-Broker SCHEDD_ADDRESS_FILE) -or -not (Get-Knob CCB_ADDRESS)) { return }
-    if (-not (Test-Running 'isString(MachineAttrFlockyardNode0)')) { return }
+    if ((Get-Knob FLOCKYARD_REJOINS) -ne 'true' -or (Test-Broker SCHEDD_ADDRESS_FILE)) { return }
+    $file = Get-Item -LiteralPath (Get-Knob SCHEDD_ADDRESS_FILE) -Force
+    $began = ([DateTimeOffset] $file.LastWriteTimeUtc).ToUnixTimeSeconds()
+    if (-not (Test-Running "isString(MachineAttrFlockyardNode0) && JobCurrentStartDate < $began")) { return }
     $fragile = 'JobUniverse != 9 && ! regexp("condor_dagman", Cmd) && ' +
         '(member(JobUniverse, {7, 11, 12}) || (JobLeaseDuration ?: 0) < 120)'
     if (Test-Running $fragile) { return }

@@ -68,9 +68,10 @@ has_broker() { grep -qs CCBID "$(condor_config_val -subsystem SCHEDD "$1")"; }
 # that to workers for good, which could then send no output. New shadows reconnect to every job, but
 # for those that the kit calls fragile. Of them, DAGMan recovers, as it has just done once.
 rejoin() {
+    [ "$(condor_config_val FLOCKYARD_REJOINS 2>/dev/null)" = true ] || return 0
     ! has_broker SCHEDD_ADDRESS_FILE || return 0
-    [ -n "$(condor_config_val CCB_ADDRESS 2>/dev/null)" ] || return 0
-    runs_any 'isString(MachineAttrFlockyardNode0)' || return 0
+    began=$(date +%s -r "$(condor_config_val -subsystem SCHEDD SCHEDD_ADDRESS_FILE)") || return 0
+    runs_any "isString(MachineAttrFlockyardNode0) && JobCurrentStartDate < $began" || return 0
     ! runs_any 'JobUniverse != 9 && ! regexp("condor_dagman", Cmd) &&
         (member(JobUniverse, {7, 11, 12}) || (JobLeaseDuration ?: 0) < 120)' || return 0
     # The shared port would note its new address only within five minutes.
