@@ -136,7 +136,6 @@ def row(name: str, entry: Entry, bound: float) -> str:
 def chart(trace: str, entries: list[Entry]) -> str:
     bound = entries[0].result.lower_bound
     series = [charts.Series(e.name, [(e.result.wait_p95, e.result.cost / bound)]) for e in entries]
-    series[0] = replace(series[0], labels=[entries[0].name])
     x = charts.Axis("95th-percentile wait, in seconds (log scale)", log=True)
     y = charts.Axis("Cost, times the lower bound", from_zero=False)
     return charts.scatter(f"{trace}: {entries[0].result.served:,} jobs", series, x, y)
