@@ -14,6 +14,8 @@ from tests.upkeep.monitor import powershell
 
 FAST, PATIENCE = 60, 300
 SETTLED = ("", "", "true")
+# Whether a failure elsewhere, in that cluster, excuses a streak that began in desk#7.
+EXCUSES = {"desk#6": False, "desk#7": True, "desk#10": True, "far#6": True, "desk#ann@x": True}
 
 
 def ad(number, code=1, seconds=1, user="ann", cluster=7, **more):
@@ -61,6 +63,13 @@ def test_an_excuse_outlasts_the_machine_that_gave_it(judge):
     assert verdict(judge, 1) == SETTLED
     judge.hear("", 2)
     assert verdict(judge, 2) == SETTLED
+
+
+@pytest.mark.parametrize(("cluster", "excuses"), EXCUSES.items())
+def test_a_cluster_that_failed_elsewhere_is_no_excuse_for_a_newer_one(judge, cluster, excuses):
+    verdict(judge, 0, ad(0, cluster=7), ad(0, cluster=8), ad(1, cluster=8))
+    judge.hear(row("there", f"ann@x/{cluster}/0/1/-1"), 1)
+    assert (verdict(judge, 1) == SETTLED) == excuses
 
 
 @pytest.mark.parametrize(
@@ -163,6 +172,10 @@ def random_history(chance):
 @pytest.mark.slow
 def test_windows_comes_to_the_same_verdicts(tmp_path):
     histories, expected = [random_history(random.Random(seed)) for seed in range(20)], []
+    for cluster in EXCUSES:
+        steps = [{"now": 0, "ended": ad(0, cluster=number), "heard": ""} for number in (7, 8)]
+        steps.append({"now": 1, "ended": None, "heard": row("a", f"ann@x/{cluster}/0/1/-1")})
+        histories.append({"cores": 1, "steps": steps})
     for history in histories:
         judge = Judge("here", history["cores"], FAST, PATIENCE)
         for step in history["steps"]:

@@ -23,6 +23,10 @@ function Get-JobOf([string] $User, [string] $GlobalId, [bool] $Alone) {
     }
 }
 
+function Test-Older([string] $Cluster, [string] $Than) {
+    "$Cluster $Than" -cmatch '^(.*)#(\d{1,9}) \1#(\d{1,9})$' -and [int] $Matches[2] -lt [int] $Matches[3]
+}
+
 function Add-Ended([hashtable] $Ad, [double] $Now) {
     $alone = $Ad['TotalSubmitProcs'] -eq '1'
     $job = Get-JobOf "$($Ad['User'])".Trim('"') "$($Ad['GlobalJobId'])".Trim('"') $alone
@@ -109,7 +113,8 @@ function Get-Vote([object[]] $Failed) {
     foreach ($outcomes in $Judge.Elsewhere.Values) {
         $alike = $same = @($outcomes | Where-Object { $_.Cluster -eq $last.Cluster })
         if (-not $same) {
-            $alike = @($outcomes | Where-Object { $_.User -eq (Get-Plain $last.User) } | Select-Object -Last 1)
+            $alike = @($outcomes | Where-Object { $_.User -eq (Get-Plain $last.User) } | Select-Object -Last 1 |
+                    Where-Object { -not (Test-Older $_.Cluster $Failed[0].Cluster) })
         }
         $balance = 0
         foreach ($each in $alike) { $balance += 10 * $each.Bad - $each.Good }

@@ -50,6 +50,12 @@ def job_of(user: str, global_id: str, alone: bool = False) -> Job | None:
     return Job(user, f"{plain(found[1])}#{found[2]}", int(found[3]))
 
 
+def is_older(cluster: str, than: str) -> bool:
+    """As far as numbers tell, which they do only within one schedd."""
+    found = re.fullmatch(r"(.*)#(\d{1,9}) \1#(\d{1,9})", f"{cluster} {than}")
+    return found is not None and int(found[2]) < int(found[3])
+
+
 class Judge:
     def __init__(self, host: str, cores: int, fast: float, patience: float) -> None:
         self._host, self._cores, self._fast, self._patience = host, cores, fast, patience
@@ -178,7 +184,9 @@ class Judge:
         failing, passed = 0, []
         for outcomes in self._elsewhere.values():
             same = [each for each in outcomes if each.cluster == last.cluster]
-            alike = same or [each for each in outcomes if each.user == plain(last.user)][-1:]
+            latest = [each for each in outcomes if each.user == plain(last.user)][-1:]
+            # The user may have mended what failed before.
+            alike = same or [e for e in latest if not is_older(e.cluster, failed[0].cluster)]
             if 10 * sum(each.bad for each in alike) > sum(each.good for each in alike):
                 failing += 1
             elif later := [each.best for each in same if each.best > min(numbers)]:
