@@ -68,10 +68,10 @@ class Site(RealPool):
         self.spawn(name, "condor_startd", "-f", **{**using("worker"), **own, **knobs})
         eventually(lambda: f"@{name}@" in self.run("condor_status", "-af", "Name"))
 
-    def signal_starters(self, machine, number):
-        for pid in list(_descendants(self.daemons[machine].pid)):
+    def signal_children(self, daemon, children, number):
+        for pid in list(_descendants(self.daemons[daemon].pid)):
             with suppress(OSError):
-                if Path(f"/proc/{pid}/comm").read_text() == "condor_starter\n":
+                if Path(f"/proc/{pid}/comm").read_text() == f"condor_{children}\n":
                     os.kill(pid, number)
 
     def activities(self, machine):

@@ -1,6 +1,6 @@
 """A starter that is stopped after its job's exit reports that exit, though no output has left."""
 
-from signal import SIGQUIT, SIGTERM
+from signal import SIGQUIT, SIGSTOP, SIGTERM
 
 import pytest
 
@@ -61,8 +61,8 @@ def close(site, machine):
 
 STOPS = {
     "closing": close,
-    "graceful": lambda site, machine: site.signal_starters(machine, SIGTERM),
-    "fast": lambda site, machine: site.signal_starters(machine, SIGQUIT),
+    "graceful": lambda site, machine: site.signal_children(machine, "starter", SIGTERM),
+    "fast": lambda site, machine: site.signal_children(machine, "starter", SIGQUIT),
     "vacate": lambda site, _: site.run("condor_vacate_job", "-all"),
 }
 
@@ -96,7 +96,7 @@ def test_a_jobs_own_stop_script_is_no_different_and_it_gets_three_more_runs_at_m
     job = submit(site, "own", "bare", lines, "linger", "always")
     for _ in range(4):
         wait_until_stopping(site, "own")
-        site.signal_starters("bare", SIGTERM)
+        site.signal_children("bare", "starter", SIGTERM)
     site.wait(job, COMPLETED, NumJobCompletions=4)
     # The hook is gone, so no PostCmd is due.
     job = submit(site, "unhooked", "bare", KINDS["saving"])
@@ -126,6 +126,26 @@ def test_a_job_that_ended_while_its_schedd_was_away_and_was_then_stopped_runs_ag
         site.wait(job, COMPLETED)
         assert has_its_output(site, kind), kind
     site.stop("alone")
+
+
+@pytest.mark.optional
+def test_an_ended_job_that_loses_its_schedd_while_it_is_vacated_frees_its_slot(site):
+    site.boot("left")
+    script = f"{JOB}; until [ -e /tmp/pool/end ]; do sleep 0.2; done"
+    job = submit(site, "left-job", "left", "", script=script)
+    eventually(lambda: site.ad(job)["NumJobStarts"] and site.text("left-job/runs"))
+    site.signal_children("schedd", "shadow", SIGSTOP)
+    (site.folder / "end").touch()
+    site.wait_for_text("left/log/StarterLog.slot1_1", "Process exited")
+    (site.folder / "left/closing").touch()
+    eventually(lambda: "Vacating" in site.activities("left"))
+    site.stop("schedd")
+    eventually(lambda: "Vacating" not in site.activities("left"))
+    site.start("schedd")
+    (site.folder / "left/closing").unlink()
+    site.wait(job, COMPLETED, NumJobStarts=2)
+    assert has_its_output(site, "left-job")
+    site.stop("left")
 
 
 def test_a_job_that_nothing_stops_runs_as_often_as_it_asked_to(site):
