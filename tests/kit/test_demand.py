@@ -91,8 +91,8 @@ def test_a_schedd_that_started_before_its_line_is_restarted_once_and_kills_no_jo
     for job in ('/condor_dagman\n+MachineAttrFlockyardNode0 = "w"', "/bin/sleep\narguments = 900"):
         home.run("condor_submit", "-", text=f"universe = local\nexecutable = {job}\nqueue")
     eventually(lambda: home.run("condor_q", "-af", "JobStatus").split() == ["2"] * 2)
-    # As if they had started before the schedd.
-    home.run("sh", "-c", "touch -d '1 minute' $(condor_config_val SCHEDD_ADDRESS_FILE)")
+    # As if they had started before the schedd, which also writes this file at each reconfig.
+    home.run("sh", "-c", "sleep 1; touch $(condor_config_val SCHEDD_ADDRESS_FILE)")
     cloud.start("collector")
 
     def is_reachable_after_a_turn():
