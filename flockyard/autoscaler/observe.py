@@ -52,7 +52,7 @@ class Observer:
         health.review(context, sight.slots)
         learning.learn(context, sight.slots, self._condor)
         running = _running(context, holdings)
-        spent = self._ledger.spent(running, context.now)
+        spent = self._ledger.spent(running, context.now, context.timing.intervals.dead_man)
         ads = {name: learning.machine(context, name) for name in context.groups}
         nodes = [
             node

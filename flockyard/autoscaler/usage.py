@@ -54,13 +54,13 @@ class Ledger:
         self._read_at = self._written_at = 0.0
         self.damaged: list[str] = []
 
-    def spent(self, running: Mapping[str, Running], now: float) -> float:
+    def spent(self, running: Mapping[str, Running], now: float, unwatched: float) -> float:
         """Dollars this month, with what has not been written yet."""
         if now - self._read_at >= _WRITE_EVERY or _month(now) != _month(self._read_at):
             self._read(now)
         return self._spent + sum(
-            each.group.price_per_hour * max(0, now - self._billed_until(name, each, now)) / 3600
-            for name, each in self._billed(running).items()
+            each.price_per_hour * (each.end - each.start) / 3600
+            for _, each in self._unwritten(self._billed(running), now, unwatched)
         )
 
     def record(self, running: Mapping[str, Running], now: float, unwatched: float) -> None:

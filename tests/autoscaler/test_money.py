@@ -60,6 +60,18 @@ def test_the_months_spend_survives_lost_state_and_two_autoscalers():
     assert spend(world) == pytest.approx(world.spent, rel=0.02)
 
 
+@pytest.mark.parametrize("seconds", [130, 150, 170])
+def test_the_months_spend_does_not_dip_as_a_machine_leaves(world, seconds):
+    world.submit(seconds=seconds)
+    figures = []
+    for _ in range(150):
+        world.run(1)
+        figures.append(telemetry.metrics(world.outcome)["DollarsThisMonth"])
+    assert world.launched()
+    assert not world.machines()
+    assert figures == sorted(figures)
+
+
 def test_a_machine_that_runs_over_midnight_is_billed_to_both_days_and_months():
     world = World(limit=Limit(min=1), start=OCTOBER - 1800)
     world.run(1800 + 900)
