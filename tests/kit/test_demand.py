@@ -71,6 +71,28 @@ def test_both_scripts_end_the_lease_of_the_jobs_on_a_lost_machine_and_of_no_othe
 
 @pytest.mark.optional
 @pytest.mark.parametrize("kind", KITS)
+def test_a_schedd_gets_a_rest_after_two_slow_queries_and_not_after_one_stall(new_home, cloud, kind):
+    home = new_home().start()
+    home.unpack(cloud.address, None)
+    shutil.copytree(cloud.folder / "home", home.root / "tokens")
+    slow = f"SCHEDD_NAME = slow-{kind}\nSCHEDD_HOST =\ninclude command : /bin/sleep 1\n"
+    (home.etc / "condor_config.local").write_text(slow)
+    with closing(cloud.client()) as condor:
+
+        def turn(after):
+            home.must(kind, "demand", cloud.address, DOMAIN, "/tokens")
+            ads = condor.bulletin().published
+            [ad] = (ad for ad in ads if ad.schedd.startswith(f"slow-{kind}@") and ad.time > after)
+            return ad
+
+        first = turn(0)
+        second = turn(first.time)
+    assert first.took > 1
+    assert (first.pause, second.pause) == (0, 9 * min(first.took, second.took))
+
+
+@pytest.mark.optional
+@pytest.mark.parametrize("kind", KITS)
 def test_a_schedd_that_started_before_its_line_is_restarted_once_and_kills_no_job(
     new_home, cloud, kind
 ):

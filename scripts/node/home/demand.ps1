@@ -92,6 +92,15 @@ function Clear-LostJobs([string] $Nodes) {
     $null = Invoke-Tool condor_vacate_job '-fast', '-constraint', $orphans
 }
 
+function Get-Pause([int] $Took) {
+    if ($Took -le 1) { return 0 }
+    $last = Invoke-Cloud condor_status $Collector $Tokens '-schedd', '-af', 'Took', '-constraint',
+        "Name == `"demand/$Domain/$Schedd`""
+    $before = $last.Lines -cmatch '^[1-9][0-9]{0,5}$' | Select-Object -First 1
+    $least = [Math]::Min([int] $before, $Took)
+    if ($least -le 1) { 0 } else { [Math]::Min($least * 9, 240) }
+}
+
 # Returns the seconds to rest.
 function Send-Demand {
     $lost, $answer = Invoke-CloudOrExit condor_status '-master', '-af:n', 'LostNodes', 'JobAttributes', '-constraint',
@@ -108,7 +117,7 @@ function Send-Demand {
     $began = Get-Time
     $packed = Compress-Digest (Get-Digest ($attributes -join ','))
     $took = (Get-Time) - $began
-    $pause = if ($took -gt 1) { [Math]::Min($took * 9, 240) } else { 0 }
+    $pause = Get-Pause $took
 
     $file = [IO.Path]::GetTempFileName()
     try {

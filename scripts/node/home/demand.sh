@@ -109,8 +109,14 @@ packed=$(digest | cut -c 1-65536 | gzip | base64 | tr -d '\n' | head -c 1000000)
 took=$(($(date +%s) - began))
 
 # A slow query gets a tenth of the schedd's time. The clock's first second may be a mere tick.
-pause=$((took > 1 ? took * 9 : 0))
-pause=$((pause > 240 ? 240 : pause))
+# It must have been slow last time too: any schedd stalls now and then, waiting for another daemon.
+pause=0
+if [ "$took" -gt 1 ]; then
+    before=$(cloud condor_status -schedd -af Took -constraint "Name == \"demand/$domain/$schedd\"" |
+        grep -Ex '[1-9][0-9]{0,5}' | head -n 1)
+    least=$((${before:-0} < took ? ${before:-0} : took))
+    [ "$least" -le 1 ] || pause=$((least * 9 > 240 ? 240 : least * 9))
+fi
 
 # The collector files an ad by name and address, so a laptop that moves must keep one address.
 # The totals keep `condor_status -schedd` tidy and `condor_q -global` away.
