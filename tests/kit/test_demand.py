@@ -20,10 +20,15 @@ JOBS = [
 ]
 
 
-def test_the_autoscaler_reads_the_same_demand_from_both_scripts(new_home, cloud):
+@pytest.fixture
+def home(new_home, cloud):
     home = new_home().start()
     home.unpack(cloud.address, None)
     shutil.copytree(cloud.folder / "home", home.root / "tokens")
+    return home
+
+
+def test_the_autoscaler_reads_the_same_demand_from_both_scripts(home, cloud):
     for job in JOBS:
         home.run("condor_submit", "-", text=f"executable = /bin/true\n{job}")
     eventually(lambda: len(home.run("condor_q", "-af", "ProcId").split()) == 7)
@@ -52,10 +57,7 @@ def test_the_autoscaler_reads_the_same_demand_from_both_scripts(new_home, cloud)
     assert not list(home.root.rglob("hit"))
 
 
-def test_both_scripts_end_the_lease_of_the_jobs_on_a_lost_machine_and_of_no_other(new_home, cloud):
-    home = new_home().start()
-    home.unpack(cloud.address, None)
-    shutil.copytree(cloud.folder / "home", home.root / "tokens")
+def test_both_scripts_end_the_lease_of_the_jobs_on_a_lost_machine_and_of_no_other(home, cloud):
     for node in (*KITS, "alive"):
         job = f'universe = local\nexecutable = /bin/sleep\narguments = 900\n+Node = "{node}"'
         home.run("condor_submit", "-", text=f"{job}\n+MachineAttrFlockyardNode0 = Node\nqueue")
@@ -71,10 +73,7 @@ def test_both_scripts_end_the_lease_of_the_jobs_on_a_lost_machine_and_of_no_othe
 
 @pytest.mark.optional
 @pytest.mark.parametrize("kind", KITS)
-def test_a_schedd_gets_a_rest_after_two_slow_queries_and_not_after_one_stall(new_home, cloud, kind):
-    home = new_home().start()
-    home.unpack(cloud.address, None)
-    shutil.copytree(cloud.folder / "home", home.root / "tokens")
+def test_a_schedd_gets_a_rest_after_two_slow_queries_and_not_after_one_stall(home, cloud, kind):
     slow = f"SCHEDD_NAME = slow-{kind}\nSCHEDD_HOST =\ninclude command : /bin/sleep 1\n"
     (home.etc / "condor_config.local").write_text(slow)
     with closing(cloud.client()) as condor:

@@ -95,7 +95,7 @@ function Clear-LostJobs([string] $Nodes) {
 function Get-Pause([int] $Took) {
     if ($Took -le 1) { return 0 }
     $last = Invoke-Cloud condor_status $Collector $Tokens '-schedd', '-af', 'Took', '-constraint',
-        "Name == `"demand/$Domain/$Schedd`""
+        "Name == `"$AdName`""
     $before = $last.Lines -cmatch '^[1-9][0-9]{0,5}$' | Select-Object -First 1
     $least = [Math]::Min([int] $before, $Took)
     if ($least -le 1) { 0 } else { [Math]::Min($least * 9, 240) }
@@ -123,7 +123,7 @@ function Send-Demand {
     try {
         Write-Lines $file @(
             'MyType = "FlockyardDemand"'
-            "Name = `"demand/$Domain/$Schedd`""
+            "Name = `"$AdName`""
             'MyAddress = "<127.0.0.1:1>"'
             'Machine = "flockyard"'
             'TotalRunningJobs = 0'
@@ -147,6 +147,7 @@ function Send-Demand {
 }
 
 $Schedd = ((Get-Knob SCHEDD_NAME), (Get-Knob FULL_HOSTNAME)) -ne '' -join '@' -creplace '[^A-Za-z0-9@._-]'
+$AdName = "demand/$Domain/$Schedd"
 $running = [Diagnostics.Stopwatch]::StartNew()
 while ($true) {
     $rest = Send-Demand

@@ -99,6 +99,7 @@ attributes=$(printf '%s\n' JobStatus JobUniverse Requirements RequestCpus Reques
 host=$(condor_config_val FULL_HOSTNAME)
 name=$(condor_config_val SCHEDD_NAME 2>/dev/null) || name=
 schedd=$(printf '%s' "${name:+$name@}$host" | tr -cd 'A-Za-z0-9@._-')
+ad_name=demand/$domain/$schedd
 
 # The token less its signature, so that the autoscaler can warn before it expires.
 claims=$(cut -d. -f1,2 "$tokens/token" | tr -cd 'A-Za-z0-9._-')
@@ -112,7 +113,7 @@ took=$(($(date +%s) - began))
 # It must have been slow last time too: any schedd stalls now and then, waiting for another daemon.
 pause=0
 if [ "$took" -gt 1 ]; then
-    before=$(cloud condor_status -schedd -af Took -constraint "Name == \"demand/$domain/$schedd\"" |
+    before=$(cloud condor_status -schedd -af Took -constraint "Name == \"$ad_name\"" |
         grep -Ex '[1-9][0-9]{0,5}' | head -n 1)
     least=$((${before:-0} < took ? ${before:-0} : took))
     [ "$least" -le 1 ] || pause=$((least * 9 > 240 ? 240 : least * 9))
@@ -122,7 +123,7 @@ fi
 # The totals keep `condor_status -schedd` tidy and `condor_q -global` away.
 cloud condor_advertise UPDATE_SCHEDD_AD - <<AD || exit
 MyType = "FlockyardDemand"
-Name = "demand/$domain/$schedd"
+Name = "$ad_name"
 MyAddress = "<127.0.0.1:1>"
 Machine = "flockyard"
 TotalRunningJobs = 0
