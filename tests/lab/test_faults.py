@@ -51,7 +51,9 @@ def names(lab):
 
 
 def drained(lab, worker):
-    return "Drained" in lab.sh(worker, "condor_status -af State", check=False)
+    with suppress(UserError):  # It may be terminated just as we ask.
+        return "Drained" in lab.sh(worker, "condor_status -af State", check=False)
+    return False
 
 
 def stories(lab):
