@@ -37,7 +37,8 @@ class Monitor:
         machine = Machine(PoolSpec(name="test", policy=Policy(health=health)), "execute", system)
         write_files(folder, upkeep.health(machine).scripts)
         (folder / "execute").mkdir()
-        tool = program(folder / "status", f"#!/bin/sh\ncat {folder}/opinions\n")
+        answer = f'#!/bin/sh\necho "$2" >>{folder}/limits\ncat {folder}/opinions\n'
+        tool = program(folder / "status", answer)
         if system == "linux":
             command = [sys.executable, "-BS", folder / "health.py"]
         else:

@@ -12,6 +12,9 @@ foreach ($history in ConvertFrom-Json (Get-Content -Raw $Histories)) {
             foreach ($each in $step.ended.PSObject.Properties) { $ad[$each.Name] = $each.Value }
             Add-Ended $ad $step.now
         } else {
+            Test-Enough $step.heard $step.now
+            Get-SampleQuestion
+            Get-Question
             Read-Opinions $step.heard $step.now
         }
         Update-Verdict $step.now

@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from flockyard.node.features.black_hole import Judge
+from flockyard.node.features.black_hole import COLUMNS, SAMPLE, Judge
 
+from tests.autoscaler.real_pool import eventually, using
 from tests.environments import ROOT
 from tests.upkeep.monitor import powershell
 
@@ -93,6 +94,43 @@ def test_jobs_that_are_submitted_one_by_one_show_a_black_hole_too(judge):
     assert verdict(judge, 2, ad(0, cluster=5, TotalSubmitProcs="1"))[0].startswith("black-hole")
 
 
+def sample(failing, cluster="desk#7"):
+    tallies = ["0/3/-1"] * failing + ["3/0/9"] * (SAMPLE - failing)
+    return "".join(row(f"m{n}", f"ann@x/{cluster}/{each}") for n, each in enumerate(tallies))
+
+
+@pytest.mark.parametrize(
+    ("heard", "is_enough"),
+    [(sample(9), True), (sample(5), True), (sample(4), False), (sample(9, "desk#6"), False)],
+)
+def test_a_sample_is_enough_only_if_those_jobs_fail_on_most_of_it(judge, heard, is_enough):
+    before = verdict(judge, 0, *map(ad, range(3)))
+    assert judge.is_enough(heard, 1) == is_enough
+    assert verdict(judge, 1) == before
+
+
+@pytest.mark.lab
+@pytest.mark.slow
+def test_a_real_collector_gives_the_sample_without_forking(judge, pool):
+    slot = 'MyType = "Machine"\nName = "m{0}"\nMachine = "m{0}"\nSlotID = 1\n'
+    slot += 'MyAddress = "<127.0.0.1:1>"\nFlockyardOutcomes = "ann@x/desk#7/0/3/-1"\n'
+    advertise = "condor_advertise", "-multiple", "UPDATE_STARTD_AD"
+    pool.run(*advertise, text="\n".join(map(slot.format, range(30))), **using("worker"))
+    verdict(judge, 0, *map(ad, range(3)))
+
+    def ask(limit, constraint):
+        options = "-limit", str(limit), "-constraint", constraint, "-af:t", *COLUMNS
+        return pool.run("condor_status", *options, **using("worker"))
+
+    def forks():
+        return (pool.folder / "log/CollectorLog").read_text().count("forked new")
+
+    eventually(lambda: len(ask(500, judge.question()).splitlines()) == 30)
+    assert (before := forks())
+    assert judge.is_enough(ask(SAMPLE, judge.sample_question()), 1)
+    assert forks() == before
+
+
 def test_failures_minutes_apart_raise_no_doubt(judge):
     for n in range(20):
         assert verdict(judge, 200 * n) == SETTLED
@@ -111,7 +149,7 @@ def simulate(cores, holes, machines, fails, seconds):
         is_open = not judge.fault and judge.welcome == "true"
         if done:
             judge.ended(done[2], now)
-        elif judge.question():
+        elif judge.is_suspect():
             table = [row(f"m{i}", other.outcomes(now)) for i, other in enumerate(judges)]
             for (i, _), (began, number, _) in running.items():
                 job = f"desk#7.{number}#1"
@@ -177,12 +215,17 @@ def test_windows_comes_to_the_same_verdicts(tmp_path):
         steps = [{"now": 0, "ended": ad(0, cluster=number), "heard": ""} for number in (7, 8)]
         steps.append({"now": 1, "ended": None, "heard": row("a", f"ann@x/{cluster}/0/1/-1")})
         histories.append({"cores": 1, "steps": steps})
+    for heard in (sample(5), sample(4), sample(9, "desk#6")):
+        steps = [{"now": 0, "ended": ad(number), "heard": ""} for number in (1, 2)]
+        histories.append({"cores": 1, "steps": [*steps, {"now": 1, "ended": None, "heard": heard}]})
     for history in histories:
         judge = Judge("here", history["cores"], FAST, PATIENCE)
         for step in history["steps"]:
             if step["ended"]:
                 judge.ended(step["ended"], step["now"])
             else:
+                expected += [str(judge.is_enough(step["heard"], step["now"]))]
+                expected += [judge.sample_question(), judge.question()]
                 judge.hear(step["heard"], step["now"])
             expected.append("|".join((*verdict(judge, step["now"]), judge.outcomes(step["now"]))))
     for kind in ("do well on other", " users|", "|false|", "|TARGET.User", "TARGET.ClusterId"):

@@ -6,8 +6,9 @@ from contextlib import ExitStack, closing
 import pytest
 
 from flockyard.spec.machines.upkeep import Health
+from tests.autoscaler.real_pool import eventually
 from tests.upkeep.monitor import Monitor
-from tests.upkeep.test_black_hole import ad, row
+from tests.upkeep.test_black_hole import ad, row, sample
 
 pytestmark = pytest.mark.slow
 
@@ -36,6 +37,10 @@ def system(request):
 def start(system, tmp_path):
     with ExitStack() as stack:
         yield lambda **keys: stack.enter_context(closing(Monitor(tmp_path, system, Health(**keys))))
+
+
+def record(number):
+    return "".join(f"{k} = {v}\n" for k, v in ad(number).items()) + "*** Offset = 0\n"
 
 
 def test_a_check_that_fails_crashes_or_hangs_is_named(start, system):
@@ -79,9 +84,6 @@ def test_it_follows_cordons_scratch_and_the_history_as_they_change(start, tmp_pa
     (tmp_path / "execute").mkdir()
     monitor.comes_to("Fault", '""')
 
-    def record(number):
-        return "".join(f"{k} = {v}\n" for k, v in ad(number).items()) + "*** Offset = 0\n"
-
     (tmp_path / "opinions").touch()
     (tmp_path / "history").write_text("".join(map(record, range(3))))
     monitor.comes_to("Welcome", 'TARGET.User =!= "ann@x"')
@@ -90,3 +92,13 @@ def test_it_follows_cordons_scratch_and_the_history_as_they_change(start, tmp_pa
     (tmp_path / "history").rename(tmp_path / "history.old")
     (tmp_path / "history").write_text(record(4))
     monitor.comes_to("Fault", "black-hole: 4 jobs")
+
+
+def test_jobs_that_fail_everywhere_cost_the_collector_only_a_sample(start, tmp_path):
+    (tmp_path / "opinions").write_text(sample(9))
+    monitor = start()
+    monitor.comes_to("Welcome", "true")
+    (tmp_path / "history").write_text("".join(map(record, range(3))))
+    eventually(lambda: any("3 jobs" in each for each in monitor.said("Doubt")))
+    monitor.comes_to("Doubt", '""')
+    assert set((tmp_path / "limits").read_text().split()) == {"9"}

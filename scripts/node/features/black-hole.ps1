@@ -1,6 +1,7 @@
 # Tells a machine on which jobs fail at once from jobs that would fail on any machine. It follows
 # black_hole.py step by step, which gives the reasons. health.ps1 sets $Machine, $Cores and $Settings.
 $Columns = 'Machine', 'FlockyardOutcomes', 'RemoteUser', 'GlobalJobId', 'MyCurrentTime-JobStart'
+$Sample = 9
 $Judge = @{ Fault = ''; Doubt = ''; Welcome = 'true'; Outcomes = @() }
 
 function Clear-Streak {
@@ -64,13 +65,26 @@ function Get-Outcomes([double] $Now) {
 
 function Test-Suspect { -not $Judge.Fault -and $Judge.Streak.Count -gt $Cores }
 
+function Get-Cases { $Judge.Streak | Group-Object { $_.User } | Sort-Object Name }
+
+function Get-HaveEnded {
+    $listed = @(Get-Cases | ForEach-Object { "stringListMember(`"$(Get-Plain $_.Name)`", FlockyardOutcomes, `",/`")" })
+    if ($listed) { $listed -join ' || ' } else { 'false' }
+}
+
+function Get-SampleQuestion {
+    "Machine != `"$Machine`" && (SlotID == 1 && DynamicSlot =!= true && ($(Get-HaveEnded)) || random(1000) == 0)"
+}
+
 function Get-Question {
-    $clauses = foreach ($user in $Judge.Streak | ForEach-Object { $_.User } | Sort-Object -Unique) {
-        "RemoteUser == `"$user`""
-        "stringListMember(`"$(Get-Plain $user)`", FlockyardOutcomes, `",/`")"
-    }
-    # The last fills the query's limit, so that the collector searches 10,000 slots at most.
-    (@("Machine == `"$Machine`"") + $clauses + 'random(20) == 0') -join ' || '
+    $running = -join @(Get-Cases | ForEach-Object { "RemoteUser == `"$($_.Name)`" || " })
+    "Machine == `"$Machine`" || $running$(Get-HaveEnded) || random(20) == 0"
+}
+
+function Test-Enough([string] $Table, [double] $Now) {
+    $Judge = $Judge.Clone()
+    Read-Opinions $Table $Now
+    -not @(Get-Cases | Where-Object { 2 * (Get-Tally @($_.Group)).Failing -le $Sample })
 }
 
 function Read-Opinions([string] $Table, [double] $Now) {
@@ -107,7 +121,7 @@ function Read-Opinions([string] $Table, [double] $Now) {
     foreach ($name in $told.Keys) { $Judge.Elsewhere[$name] = $running[$name] + $told[$name] }
 }
 
-function Get-Vote([object[]] $Failed) {
+function Get-Tally([object[]] $Failed) {
     $last = $Failed[-1]
     $numbers = $Failed | Where-Object { $_.Cluster -eq $last.Cluster } | ForEach-Object { $_.Number } |
         Measure-Object -Minimum -Maximum
@@ -123,9 +137,14 @@ function Get-Vote([object[]] $Failed) {
         $later = @($same | ForEach-Object { $_.Best } | Where-Object { $_ -gt $numbers.Minimum } | Sort-Object)
         if ($balance -gt 0) { $failing++ } elseif ($later.Count) { $passed += $later[0] }
     }
-    if ($passed.Count -gt $failing) {
-        if (@($passed | Sort-Object)[0] -lt $numbers.Maximum) { 'guilty' } else { 'try again' }
-    } elseif ($failing) { 'excused' } else { 'unknown' }
+    @{ Failing = $failing; Passed = $passed; Highest = $numbers.Maximum }
+}
+
+function Get-Vote([object[]] $Failed) {
+    $tally = Get-Tally $Failed
+    if ($tally.Passed.Count -gt $tally.Failing) {
+        if (@($tally.Passed | Sort-Object)[0] -lt $tally.Highest) { 'guilty' } else { 'try again' }
+    } elseif ($tally.Failing) { 'excused' } else { 'unknown' }
 }
 
 function Update-Verdict([double] $Now) {
@@ -136,7 +155,7 @@ function Update-Verdict([double] $Now) {
     $Judge.Doubt, $Judge.Welcome = '', 'true'
     if (-not (Test-Suspect)) { return }
     $guilty, $waiting, $clauses, $users, $total, $most = $false, $false, @(), 0, 0, 0
-    foreach ($case in $Judge.Streak | Group-Object { $_.User } | Sort-Object Name) {
+    foreach ($case in Get-Cases) {
         $user, $failed = $case.Name, @($case.Group)
         $vote = Get-Vote $failed
         if ($vote -eq 'guilty') { $guilty = $true }

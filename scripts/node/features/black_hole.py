@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from copy import copy
 from dataclasses import astuple, dataclass, replace
 
 REMEMBERED_CLUSTERS = 10
 LONGEST_STREAK = 1000
 HOUR = 3600
+# The collector answers without forking if it is asked for fewer than ten ads.
+SAMPLE = 9
 NUMBER = re.compile(r"\d+(\.\d+)?([eE][-+]?\d+)?")
 COLUMNS = ("Machine", "FlockyardOutcomes", "RemoteUser", "GlobalJobId", "MyCurrentTime-JobStart")
 
@@ -98,18 +101,28 @@ class Judge:
         """Whether the next failure must be seen before the job after it starts."""
         return not self.fault and bool(self._streak) and now - self._streak[-1][0] < 600
 
+    def is_suspect(self) -> bool:
+        """Two more jobs a core may be under way by now, and two more be lost in trying again."""
+        return not self.fault and len(self._streak) > self._cores
+
+    def sample_question(self) -> str:
+        """A constraint for one slot of each other machine on which those users' jobs have ended.
+
+        In either question the random slots fill its limit, so that 10,000 at most are searched.
+        """
+        first = f"SlotID == 1 && DynamicSlot =!= true && ({self._have_ended()})"
+        return f'Machine != "{self._host}" && ({first} || random(1000) == 0)'
+
     def question(self) -> str:
-        """A constraint for the slots that have something to say, if a second opinion is needed."""
-        if not self._is_suspect():
-            return ""
-        users = sorted({job.user for _, job in self._streak})
-        return " || ".join(
-            [f'Machine == "{self._host}"']
-            + [f'RemoteUser == "{user}"' for user in users]
-            + [f'stringListMember("{plain(user)}", FlockyardOutcomes, ",/")' for user in users]
-            # These fill the query's limit, so that the collector searches 10,000 slots at most.
-            + ["random(20) == 0"]
-        )
+        """A constraint for all the slots that have something to say."""
+        running = "".join(f'RemoteUser == "{user}" || ' for user in self._by_user())
+        return f'Machine == "{self._host}" || {running}{self._have_ended()} || random(20) == 0'
+
+    def is_enough(self, sample: str, now: float) -> bool:
+        """Whether those jobs fail on most of it. Then every machine asks, so none may ask more."""
+        trial = copy(self)
+        trial.hear(sample, now)
+        return all(2 * trial._tally(jobs)[0] > SAMPLE for jobs in trial._by_user().values())
 
     def hear(self, table: str, now: float) -> None:
         """Takes the COLUMNS of those slots."""
@@ -139,16 +152,14 @@ class Judge:
 
     def decide(self, now: float) -> None:
         # Someone who tries a script again and again, by hand, makes no streak.
-        lapse = self._fast + (HOUR if self._is_suspect() else 60)
+        lapse = self._fast + (HOUR if self.is_suspect() else 60)
         if self._streak and self.welcome == "true" and now - self._streak[-1][0] > lapse:
             self._acquit()
         self.doubt, self.welcome = "", "true"
-        if not self._is_suspect():
+        if not self.is_suspect():
             return
-        by_user = defaultdict(list)
-        for _, job in self._streak:
-            by_user[job.user].append(job)
-        votes = {user: self._vote(jobs) for user, jobs in sorted(by_user.items())}
+        by_user = self._by_user()
+        votes = {user: self._vote(jobs) for user, jobs in by_user.items()}
         # An excuse outlasts the machine that gave it.
         self._excused |= {user for user, vote in votes.items() if vote == "excused"}
         unknown = [user for user, vote in votes.items() if vote == "unknown"]
@@ -182,8 +193,16 @@ class Judge:
 
     def _vote(self, failed: list[Job]) -> str:
         """Guilty takes a job that did well elsewhere between two that failed here."""
+        failing, passed = self._tally(failed)
+        if len(passed) > failing:
+            highest = max(job.number for job in failed if job.cluster == failed[-1].cluster)
+            return "guilty" if min(passed) < highest else "try again"
+        return "excused" if failing else "unknown"
+
+    def _tally(self, failed: list[Job]) -> tuple[int, list[int]]:
+        """On how many machines their like fail, and from each other a later job that did well."""
         last = failed[-1]
-        numbers = [job.number for job in failed if job.cluster == last.cluster]
+        lowest = min(job.number for job in failed if job.cluster == last.cluster)
         failing, passed = 0, []
         for outcomes in self._elsewhere.values():
             same = [each for each in outcomes if each.cluster == last.cluster]
@@ -192,15 +211,21 @@ class Judge:
             alike = same or [e for e in latest if not is_older(e.cluster, failed[0].cluster)]
             if 10 * sum(each.bad for each in alike) > sum(each.good for each in alike):
                 failing += 1
-            elif later := [each.best for each in same if each.best > min(numbers)]:
+            elif later := [each.best for each in same if each.best > lowest]:
                 passed.append(min(later))
-        if len(passed) > failing:
-            return "guilty" if min(passed) < max(numbers) else "try again"
-        return "excused" if failing else "unknown"
+        return failing, passed
 
-    def _is_suspect(self) -> bool:
-        """Two more jobs a core may be under way by now, and two more be lost in trying again."""
-        return not self.fault and len(self._streak) > self._cores
+    def _by_user(self) -> dict[str, list[Job]]:
+        found = defaultdict(list)
+        for _, job in self._streak:
+            found[job.user].append(job)
+        return dict(sorted(found.items()))
+
+    def _have_ended(self) -> str:
+        listed = (
+            f'stringListMember("{plain(e)}", FlockyardOutcomes, ",/")' for e in self._by_user()
+        )
+        return " || ".join(listed) or "false"
 
     def _acquit(self) -> None:
         self._streak, self._doubted_at, self._excused = [], {}, set()

@@ -132,6 +132,10 @@ try {
     $List, $Source = 'cordons.txt', 'health.json' | ForEach-Object { [IO.Path]::Combine($PSScriptRoot, $_) }
     $begunWith, $Settings = (Get-Stamp $Source), (ConvertFrom-Json (Read-Text $Source))
     . "$PSScriptRoot\black-hole.ps1"
+    function Start-Asking([int] $Limit, [string] $Question) {
+        $quoted = $Question.Replace('"', '\"')
+        Start-Program $CondorStatus "-limit $Limit -constraint `"$quoted`" -af:t $Columns" 120
+    }
     $runOwn = {
         $script = [IO.Path]::Combine($PSScriptRoot, $args[0].file)
         $options = '-NoProfile -NonInteractive -ExecutionPolicy Bypass'
@@ -155,11 +159,14 @@ try {
             foreach ($ad in Read-History $read) { Add-Ended $ad $now }
             if ($asking) {
                 $answer = Receive-Program $asking
-                if ($answer) { $asking = $null; Read-Opinions $answer.Said $now }
+                if ($answer -and $isSample -and -not (Test-Enough $answer.Said $now)) {
+                    $asking, $isSample = (Start-Asking 500 (Get-Question)), $false
+                } elseif ($answer) {
+                    $asking = $null
+                    Read-Opinions $answer.Said $now
+                }
             } elseif ((Test-Suspect) -and $now - $askedAt -ge $(if ($Judge.Doubt) { 5 } else { 30 })) {
-                $question = (Get-Question).Replace('"', '\"')
-                $asking = Start-Program $CondorStatus "-limit 500 -constraint `"$question`" -af:t $Columns" 120
-                $askedAt = $now
+                $asking, $isSample, $askedAt = (Start-Asking $Sample (Get-SampleQuestion)), $true, $now
             }
             Update-Verdict $now
             Update-Checks $now

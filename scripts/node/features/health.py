@@ -22,7 +22,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from black_hole import COLUMNS, Judge
+from black_hole import COLUMNS, SAMPLE, Judge
 
 FOLDER = Path(__file__).resolve().parent
 # Far longer than an overloaded machine takes to write four kilobytes.
@@ -155,16 +155,13 @@ def stamp(path: Path) -> tuple[int, int, int] | None:
 
 
 def ask_around(program: str, judge: Judge) -> str:
-    command = [
-        program,
-        "-limit",
-        "500",
-        "-constraint",
-        judge.question() or "false",
-        "-af:t",
-        *COLUMNS,
-    ]
-    return subprocess.run(command, capture_output=True, timeout=120).stdout.decode(errors="replace")
+    def ask(limit: int, constraint: str) -> str:
+        command = [program, "-limit", str(limit), "-constraint", constraint, "-af:t", *COLUMNS]
+        done = subprocess.run(command, capture_output=True, timeout=120)
+        return done.stdout.decode(errors="replace")
+
+    sample = ask(SAMPLE, judge.sample_question())
+    return sample if judge.is_enough(sample, time.time()) else ask(500, judge.question())
 
 
 def quoted(text: str) -> str:
@@ -201,7 +198,7 @@ def main(host: str, names: str, cores: str, execute: str, log: str, *paths: str)
         now = time.time()
         for ad in history.news():
             judge.ended(ad, now)
-        if judge.question():
+        if judge.is_suspect():
             peers.tend(5 if judge.doubt else 30)
         if (table := peers.result) is not None:
             peers.result = None
