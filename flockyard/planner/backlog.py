@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
 
+from flockyard.batches import batches
 from flockyard.planner.market import CPUS, MEMORY, Need, Vector
 
 Load = dict[int, int]  # Row of the snapshot: how many of its jobs one machine takes.
@@ -33,8 +34,8 @@ class AmountIndex:
         stride = len(ordered) // _MOST_RUNGS + 1
         self.bounds = ordered[::stride]
         self.masks = [0]
-        for start in range(0, len(ordered), stride):
-            bits = (bit for amount in ordered[start : start + stride] for bit in by_amount[amount])
+        for rung in batches(ordered, stride):
+            bits = (bit for amount in rung for bit in by_amount[amount])
             self.masks.append(self.masks[-1] | _mask(bits))
 
     def up_to(self, bound: float) -> int:

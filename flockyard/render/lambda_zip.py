@@ -58,6 +58,7 @@ def _ours() -> Iterator[tuple[str, bytes]]:
     root = Path(str(files("flockyard")))
     sources = [
         root / "__init__.py",
+        root / "batches.py",
         root / "store.py",
         root / "condor/bindings/bindings.conf",
         *(p for name in PACKAGES for kind in KINDS for p in root.glob(f"{name}/**/*.{kind}")),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
+from flockyard.batches import batches
 from flockyard.condor.ad import Ad
 from flockyard.condor.at_start import at_start
 from flockyard.condor.classads.ads import AD_ERRORS, BadAd, read_machine
@@ -76,8 +77,7 @@ def _explained(shapes: list[Ad], pool: Snapshot) -> Iterator[tuple[Ad, Explained
     # Jobs that are explained together must not use up each other's concurrency limits.
     limits = {name: _PLENTY * most for name, most in (pool.concurrency_limits or {}).items()}
     pool = pool.model_copy(update={"concurrency_limits": limits})
-    for first in range(0, len(shapes), _AT_ONCE):
-        some = shapes[first : first + _AT_ONCE]
+    for some in batches(shapes, _AT_ONCE):
         question = Question(jobs=[Job(count=1, ad=ad) for ad in some])
         yield from zip(some, explain(question, pool).jobs, strict=True)
 

@@ -12,6 +12,7 @@ from flockyard.accounting.reports.bill import BillLine, bill_of
 from flockyard.accounting.reports.waste import CLASSES, DESCRIPTIONS, PILOT_REMEDIES, Class
 from flockyard.accounting.usage.rows import Cause
 from flockyard.accounting.usage_pages import Line, Page
+from flockyard.batches import batches
 
 Key = Literal["user", "accounting_group", "home", "group", "job", "cluster"]
 KEYS: tuple[Key, ...] = get_args(Key)
@@ -177,6 +178,6 @@ def _course(pages: Sequence[Page]) -> TimeSeries:
     series = {}
     for name, counted in changes.items():
         values = list(accumulate(counted[at] for at in span))
-        means = (sum(values[at : at + width]) / width for at in range(0, len(span), width))
+        means = (sum(some) / width for some in batches(values, width))
         series[name] = [max(0, round(mean, 6)) for mean in means]
     return TimeSeries(start=span.start * pages[0].step, step=width * pages[0].step, series=series)

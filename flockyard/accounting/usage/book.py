@@ -19,6 +19,7 @@ from flockyard.accounting.usage import rows
 from flockyard.accounting.usage.rows import Row, pieces
 from flockyard.accounting.usage.shares import Payer
 from flockyard.accounting.usage.sheet import Sheet
+from flockyard.batches import batches
 from flockyard.condor.client.runs import Amount, Run
 from flockyard.spec.prices import FixedCost
 
@@ -124,9 +125,9 @@ class Book:
         self._add(self._pools_rows(now))
         self.batch = max(self.batch + 1, int(now))
         self.outgoing = {
-            rows.key(day, self.batch, part): lines[first : first + ROWS_IN_AN_OBJECT]
+            rows.key(day, self.batch, part): some
             for day, lines in self.waiting.items()
-            for part, first in enumerate(range(0, len(lines), ROWS_IN_AN_OBJECT))
+            for part, some in enumerate(batches(lines, ROWS_IN_AN_OBJECT))
         }
         self.waiting, self.busy, self.fixed, self.fixed_since = {}, [], fixed, now
         self.demand = {minute: n for minute, n in self.demand.items() if minute >= now // 60}

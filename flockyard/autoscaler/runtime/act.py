@@ -20,6 +20,7 @@ from flockyard.autoscaler.policy.orders import (
     Terminate,
 )
 from flockyard.autoscaler.rules import Rules
+from flockyard.batches import batches
 from flockyard.condor.client.interface import Condor, CondorError, Reply, Slot
 from flockyard.providers.interface import MOST_ENDED_AT_ONCE, Provider, ProviderError
 
@@ -108,10 +109,10 @@ class Actor:
             yield [(each, Reply(name, 0, False, str(error))) for name, each in by_name.items()]
 
     def _still_unheard(self, orders: list[Terminate]) -> Iterator[list[tuple[Terminate, Reply]]]:
-        for first in range(0, len(orders), MOST_ENDED_AT_ONCE):
+        for some in batches(orders, MOST_ENDED_AT_ONCE):
             if not self._in_time(ACTING_SECONDS):
                 return
-            some, began = orders[first : first + MOST_ENDED_AT_ONCE], self.clock()
+            began = self.clock()
             try:
                 heard = self.condor.heard_at([order.name for order in some])
             except CondorError as error:
@@ -147,5 +148,4 @@ def _batches(looked_at: list[tuple[Terminate, float]]) -> Iterator[list[tuple[Te
     for order, time in looked_at:
         by_group[order.machine.group].append((order, time))
     for own in by_group.values():
-        for first in range(0, len(own), MOST_ENDED_AT_ONCE):
-            yield own[first : first + MOST_ENDED_AT_ONCE]
+        yield from batches(own, MOST_ENDED_AT_ONCE)

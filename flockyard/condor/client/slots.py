@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
+from flockyard.batches import batches
 from flockyard.condor.ad import Ad
 from flockyard.condor.client.interface import Slot
 from flockyard.condor.client.slot_ads import Claim, Held, Reading, Sign
@@ -168,11 +169,8 @@ class SlotReader:
         return self._shared.setdefault(value, value)  # type: ignore[return-value]
 
     def _read_machines(self) -> None:
-        due = sorted(self._changed)
-        for first in range(0, len(due), _MOST_MACHINES):
-            older = {
-                node: self._older(node, self._as_of) for node in due[first : first + _MOST_MACHINES]
-            }
+        for due in batches(sorted(self._changed), _MOST_MACHINES):
+            older = {node: self._older(node, self._as_of) for node in due}
             held = {node: _held(each, self._machines[node].claims) for node, each in older.items()}
             found = self._collector.readings(held, self._attributes, self._as_of)
             self._forget(older.keys() - found.keys())

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from flockyard.batches import batches
 from flockyard.providers.ec2.failures import latest_failure
 from flockyard.providers.ec2.instance_lists import InstanceLists
 from flockyard.providers.ec2.survey import Survey
@@ -46,7 +47,7 @@ class Ec2:
         with _translated():
             listed = {
                 ours[found["AutoScalingGroupName"]]: found
-                for batch in _batches(sorted(ours))
+                for batch in batches(sorted(ours), _MOST_PER_CALL)
                 for page in pages.paginate(AutoScalingGroupNames=batch)
                 for found in page["AutoScalingGroups"]
             }
@@ -137,7 +138,7 @@ class Ec2:
     def _protect(self, listing: GroupListing) -> None:
         """Someone may have lifted the protection, and then a lower size would end a busy worker."""
         instances = (each for each in listing.machines if isinstance(each, Instance))
-        for batch in _batches([each.id for each in instances if not each.protected]):
+        for batch in batches([e.id for e in instances if not e.protected], _MOST_PER_CALL):
             self._client.set_instance_protection(
                 AutoScalingGroupName=self._name(listing.group),
                 InstanceIds=batch,
@@ -176,10 +177,6 @@ def _surveyed(
     ]
     dearest = max(filter(None, map(prices.get, found["AvailabilityZones"])), default=None)
     return replace(listing, machines=tuple(machines), spot_price=dearest, problem=survey.problem)
-
-
-def _batches(items: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (items[i : i + _MOST_PER_CALL] for i in range(0, len(items), _MOST_PER_CALL))
 
 
 @contextmanager

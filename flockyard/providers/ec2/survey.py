@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from flockyard.batches import batches
 from flockyard.providers.ec2.catalog import SPOT_PRODUCTS
 from flockyard.spec.manifest import ManagedGroup
 
@@ -73,10 +74,9 @@ class Survey:
         """To describe an instance takes a hundred times as long as to list its tag."""
         ours = {"key": ["flockyard:pool"], "value": [self._pool], "resource-type": ["instance"]}
         tagged = self._found("describe_tags", ours).search("Tags[].ResourceId")
-        others = sorted(set(tagged) - members)
-        for first in range(0, len(others), _MOST_IN_A_FILTER):
+        for others in batches(sorted(set(tagged) - members), _MOST_IN_A_FILTER):
             wanted = {
-                "instance-id": others[first : first + _MOST_IN_A_FILTER],
+                "instance-id": others,
                 "tag:flockyard:role": ["worker"],
                 "instance-state-name": ["running"],
             }
