@@ -6,6 +6,8 @@ import re
 import pytest
 
 from flockyard.cli.credentials.secrets import secrets_from
+from flockyard.render.features.assembly import FEATURES
+from flockyard.render.features.part import Machine
 from flockyard.render.join_kit import kit_files
 from flockyard.spec.errors import UserError
 from flockyard.spec.pool import PoolSpec
@@ -28,6 +30,14 @@ def kit(**spec):
 def rules(**spec):
     found = re.findall(r"(\w+bound) +from +(.*)\n +to +(.*)", kit(**spec)["firewall-request.txt"])
     return [" | ".join(rule).replace("our HTCondor ", "") for rule in found]
+
+
+def test_a_home_with_only_the_kit_has_every_rule_that_the_plain_files_give_a_schedd():
+    submit = Machine(PoolSpec(name="prod"), "submit", "linux")
+    plain = "\n".join(feature(submit).config for feature in FEATURES)
+    wanted, found = (set(re.findall(r"(?m)^ *(\w+) @?=", e)) for e in (plain, kit()["home.conf"]))
+    assert "SYSTEM_PERIODIC_HOLD_FlockyardTooLong" in wanted
+    assert wanted <= found
 
 
 def test_the_firewall_request_asks_for_what_each_layout_needs_and_no_more():
