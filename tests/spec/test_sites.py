@@ -9,7 +9,7 @@ from flockyard.render.deployment import deployed_files
 from flockyard.render.sites.site import kit_digest
 from flockyard.spec.environment import load_environment
 from flockyard.spec.errors import UserError
-from tests.environments import ROOT, change
+from tests.environments import ROOT, change, copy_of
 
 NO_AWS = {"aws": None, "own_collector": "cm.example.org", "autoscaler": "service"}
 
@@ -103,6 +103,11 @@ def test_with_no_aws_there_is_no_catalog_and_nothing_is_rendered_for_it(sites):
     [
         (pilots(cores=1), True),
         ({"settings": {"burst_constraint": "false"}}, True),
+        ({"settings": {"homes": {"office": {"shared_files": False}}}}, True),
+        ({"settings": {"homes": {"annex": {"addresses": "192.0.2.0/28"}}}}, False),
+        ({"settings": {"negotiator": {"priority_factors": {"ann": 10}}}}, False),
+        ({"release": {"workers": {"linux": {"instance_types": "c7i.large"}}}}, False),
+        ({"release": {"workers": {"linux": {"provides": "/opt/solver"}}}}, False),
         (site(price_per_core_hour=0.01), False),
         ({"settings": {"limits": {"campus": {"max": 0}}, "budget": {"per_hour": 9}}}, False),
     ],
@@ -115,3 +120,15 @@ def test_a_kit_is_outdated_only_by_what_its_pilots_would_do_otherwise(sites, cha
     before = digest()
     change(sites, **changes)
     assert (digest() != before) == outdates
+
+
+def test_the_kit_that_the_first_release_made_is_not_outdated_by_the_upgrade(tmp_path):
+    campus = {"site": "campus", "cores": 8, "memory": "16 GiB"}
+    release = {"htcondor": "25.0", "burst_after": "5m", "pilots": {"campus": campus}}
+    settings = {
+        "network": {"layout": "inbound"},
+        "sites": {"campus": {"addresses": "192.0.2.0/28", "slurm": {"partition": "main"}}},
+        "limits": {"campus": {"max": 4}},
+    }
+    environment = load_environment(copy_of("dev", tmp_path, release=release, settings=settings))
+    assert kit_digest(environment.pool, environment.sites["campus"]) == "6a75a95f9ff8"

@@ -18,6 +18,7 @@ from flockyard.spec.pool import PoolSpec
 JOIN_SECONDS = 300
 # Not in /tmp, where a pod's jobs may write.
 POD_SCRATCH = "/flockyard"
+_OF_PILOTS = {"burst_after", "burst_constraint", "jobs", "health", "defrag", "gpu_rules"}
 
 
 def agent_files(
@@ -82,8 +83,9 @@ def agent_files(
 
 def kit_digest(pool: PoolSpec, site: ManagedSite) -> str:
     """Of what decides which jobs a pilot takes, and what it asks of its site."""
+    shared = pool.policy.every_home_shares_files
     made_from = [
-        pool.policy.model_dump(exclude={"concurrency_limits"}, exclude_defaults=True),
+        pool.policy.model_dump(include=_OF_PILOTS, exclude_defaults=True),
         pool.htcondor,
         pool.intervals.demand,
         pool.intervals.update,
@@ -96,6 +98,7 @@ def kit_digest(pool: PoolSpec, site: ManagedSite) -> str:
             exclude_defaults=True,
         ),
         *["relayed"] * (pool.layout == "outbound"),
+        *[shared] * (shared is not None),
     ]
     text = json.dumps(made_from, sort_keys=True)
     return hashlib.blake2s(text.encode(), digest_size=6).hexdigest()
