@@ -23,12 +23,14 @@ from flockyard.release.promotion.records import (
     write_record,
 )
 from flockyard.release.promotion.recovery import GROUP, check_sound
+from flockyard.release.promotion.releases import read_release
 from flockyard.release.promotion.signing import signer
 from flockyard.release.promotion.workspace import Workspace, workspace
 from flockyard.release.revisions import resolve
 from flockyard.spec import names
 from flockyard.spec.environment import Environment, load_environment
 from flockyard.spec.errors import UserError
+from flockyard.spec.release import Release
 
 RETIRED = (GROUP, "kubernetes:core/v1:Namespace")
 # Well within the workflow's limit, which must not strike while `pulumi up` runs.
@@ -39,9 +41,11 @@ def deploy(folder: Path) -> Record:
     name, project = folder.resolve().name, project_of(folder)
     environment, head = load_environment(folder), resolve("HEAD", project)
     records = history(folder)
-    _check_may_deploy(folder, environment, head, records)
+    # Not the environment's, in which its catalog and limits have filled in instance types.
+    written = read_release(folder)
+    _check_may_deploy(folder, written, head, records)
     sign = signer(folder)
-    release = digest(environment.release, commit_of(folder, environment.release))
+    release = digest(written, commit_of(folder, written))
     # One that was cut off or failed may have left its work half done.
     after_a_mishap = bool(records) and not records[-1].passed
     with workspace(folder, environment) as place:
@@ -84,13 +88,11 @@ def dropped_resources(state: dict[str, Any], environment: Environment) -> list[d
     ]
 
 
-def _check_may_deploy(
-    folder: Path, environment: Environment, head: str, records: list[Record]
-) -> None:
+def _check_may_deploy(folder: Path, release: Release, head: str, records: list[Record]) -> None:
     name, project = folder.resolve().name, project_of(folder)
-    if files := uncommitted(folder, environment.release):
+    if files := uncommitted(folder, release):
         raise UserError(f"{files[0]} is not committed, and only a commit can be tagged as passed")
-    check_release(folder, source_of(folder), environment.release)
+    check_release(folder, source_of(folder), release)
     last = records[-1].commit if records else head
     if last != head and is_within(head, last, project):
         raise UserError(

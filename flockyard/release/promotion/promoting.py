@@ -44,9 +44,8 @@ def promote(source: Path, target: Path) -> Move:
             f"{name} takes only what has run in {before}, and nothing from {origin}: "
             f"run `flockyard promote {before} {name}`"
         )
-    environment = load_environment(source)
-    environment.check_deployable()
-    release = environment.release
+    load_environment(source).check_deployable()
+    release = read_release(source)
     commit = commit_of(source, release)
     check_release(target, origin, release.model_copy(update={"commit": commit}))
     copy = copy_release(source, target, commit)

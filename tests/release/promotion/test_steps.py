@@ -42,6 +42,18 @@ def test_a_deployment_runs_the_pinned_code_with_todays_settings(repo, calls, mon
     )
 
 
+def test_a_release_is_the_same_one_whatever_types_each_environment_chooses_for_it(repo, calls):
+    repo.change("dev", release={"workers": {"linux": {"instance_types": None}}})
+    repo.change("prod", settings={"limits": {"linux": {"max_cores": 8000}}})
+    repo.ran("dev")
+    for source, target in (("dev", "test"), ("test", "prod")):
+        repo.flockyard("promote", source, target)
+        repo.commit()
+        repo.flockyard("deploy", target)
+    passed = {history(repo.folder(name))[-1].digest[:24] for name in ("dev", "test", "prod")}
+    assert len(passed) == 1
+
+
 @pytest.mark.parametrize("failing", ["PULUMI_EXIT", "SMOKE_EXIT"])
 def test_a_failed_deployment_is_tagged_and_goes_no_further(repo, calls, monkeypatch, failing):
     monkeypatch.setenv(failing, "1")
