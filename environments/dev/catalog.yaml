@@ -38,6 +38,11 @@ instance_types:
     prices:
       linux: {on-demand: 0.1323}
       windows: {on-demand: 0.2243}
+  t3.micro:
+    cores: 2
+    memory_gib: 1
+    prices:
+      linux: {on-demand: 0.0104}
   t3.small:
     cores: 2
     memory_gib: 2

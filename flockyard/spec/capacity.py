@@ -5,11 +5,11 @@ The figures are those of `python -m benchmarks.scale`, in docs/scale.md.
 
 import math
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flockyard.spec.catalog import Catalog, InstanceType
 from flockyard.spec.reading.finding import Finding
-from flockyard.spec.release import Release
+from flockyard.spec.release import DEFAULT_IMAGES, Release
 from flockyard.spec.settings import MOST_MACHINES, Limit, Settings
 
 MOST_CORES = 128_000
@@ -23,7 +23,10 @@ _MOST_OF_A_THREAD = 0.7
 _MB_AN_AD, _MB_A_RELAYED_JOB, _SYSTEM_MB = 0.023, 0.1, 900
 # The negotiator, which was not measured, holds and searches the same ads.
 _WITH_THE_NEGOTIATOR = 2
-# A burstable type gives this share of its cores for good, or less. AWS bills for more.
+# Another image than Debian's may run more, and dnf needs far more memory than apt.
+_OWN_IMAGE_MB = 400
+# A burstable type gives this share of its cores for good, and with 1 GiB that of one core only. AWS
+# bills for more.
 _BURSTABLE_SHARE = 0.2
 
 
@@ -34,6 +37,7 @@ def _type(cores: int, memory: int, price: float) -> InstanceType:
 
 # From which we choose, with the prices of us-east-1 for a catalog that lacks them.
 COLLECTORS = {
+    "t3.micro": _type(2, 1, 0.0104),
     "t3.small": _type(2, 2, 0.0208),
     "m6i.large": _type(2, 8, 0.096),
     "m6i.xlarge": _type(4, 16, 0.192),
@@ -47,6 +51,7 @@ class Size:
     machines: int = 0
     cores: int = 0
     relayed_cores: int = 0
+    system_megabytes: int = _SYSTEM_MB
 
     @classmethod
     def of(cls, kinds: Iterable[tuple[Limit, Collection[int], bool]]) -> "Size":
@@ -71,8 +76,10 @@ class Size:
         ads = self.machines + self.cores
         megabytes = _WITH_THE_NEGOTIATOR * _MB_AN_AD * ads + _MB_A_RELAYED_JOB * self.relayed_cores
         load = _WITH_THE_NEGOTIATOR * (self.seconds_an_update / update + _SEARCH_SHARE * ads)
-        cores = size.cores * (_BURSTABLE_SHARE if name[0] == "t" and name[1].isdigit() else 1)
-        return _SYSTEM_MB + megabytes <= 1024 * size.memory_gib and load <= cores
+        cores: float = size.cores
+        if name[0] == "t" and name[1].isdigit():
+            cores = _BURSTABLE_SHARE * min(cores, size.memory_gib)
+        return self.system_megabytes + megabytes <= 1024 * size.memory_gib and load <= cores
 
     def collector(self, update: float) -> str:
         fitting = (name for name, size in COLLECTORS.items() if self.fits(name, size, update))
@@ -85,10 +92,12 @@ def size_of(release: Release, settings: Settings, catalog: Catalog) -> Size:
         name: [known[each].cores for each in workers.instance_types if each in known]
         for name, workers in release.workers.items()
     } | {name: [pilots.cores] for name, pilots in release.pilots.items()}
-    return Size.of(
+    size = Size.of(
         (settings.limits.get(name, Limit()), cores, is_relayed and name in release.pilots)
         for name, cores in sizes.items()
     )
+    is_own = release.collector.image != DEFAULT_IMAGES["linux"]
+    return replace(size, system_megabytes=_SYSTEM_MB + _OWN_IMAGE_MB * is_own)
 
 
 def with_collector(release: Release, settings: Settings, catalog: Catalog) -> Release:

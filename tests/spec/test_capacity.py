@@ -20,10 +20,10 @@ def dev(folder, limits, release=None, **settings):
 @pytest.mark.parametrize(
     ("limits", "collector", "megabytes"),
     [
-        ({}, "t3.small", 1024),
+        ({}, "t3.micro", 1024),
         ({"linux": {"max": 1000}}, "t3.small", 1024),
         ({"linux": {"max": 3000}}, "m6i.large", 1769),
-        ({"linux": {"max": 3000, "max_cores": 400}}, "t3.small", 1024),
+        ({"linux": {"max": 3000, "max_cores": 400}}, "t3.micro", 1024),
         (LARGEST, "m6i.xlarge", 1769),
     ],
 )
@@ -35,6 +35,11 @@ def test_the_collector_and_the_lambda_follow_from_the_limits(
     assert (found.release.collector.instance_type, size.lambda_megabytes) == (collector, megabytes)
     assert not found.refusals
     assert not [each for each in found.warnings if "too " in each]
+
+
+def test_an_image_of_the_users_own_gets_more_memory_than_debians(tmp_path):
+    found = dev(tmp_path, {}, {"collector": {"image": {"name": "alma-9"}}})
+    assert found.release.collector.instance_type == "t3.small"
 
 
 def test_a_named_collector_or_memory_is_kept_and_if_too_small_the_one_that_would_do_is_told(

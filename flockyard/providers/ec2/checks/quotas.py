@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from flockyard.providers.checks import Finding
+from flockyard.spec.capacity import COLLECTORS
 from flockyard.spec.environment import Environment
 from flockyard.spec.reading.values import Market
 
@@ -53,7 +54,7 @@ def check_quotas(client: "ServiceQuotasClient", environment: Environment) -> Ite
         most += widest
     collector = environment.release.collector.instance_type
     size, quota = (
-        environment.catalog.instance_types.get(collector),
+        environment.catalog.instance_types.get(collector) or COLLECTORS.get(collector),
         _quota_of(collector, "on-demand"),
     )
     if size and quota and not environment.settings.own_collector:
