@@ -108,14 +108,13 @@ class Component(pulumi.ComponentResource, Generic[A]):
             vpc_id=vpc_id,
             **self._owned(part, **options),
         )
-        aws.vpc.SecurityGroupEgressRule(
-            self._named(f"{part}-out"),
-            security_group_id=group.id,
-            ip_protocol="-1",
-            cidr_ipv4="0.0.0.0/0",
-            **self._owned(),
-        )
+        self._let_out(f"{part}-out", group, cidr_ipv4="0.0.0.0/0")
         return group
+
+    def _let_out(self, part: str, group: aws.ec2.SecurityGroup, **to: Any) -> pulumi.Resource:
+        return aws.vpc.SecurityGroupEgressRule(
+            self._named(part), security_group_id=group.id, ip_protocol="-1", **to, **self._owned()
+        )
 
     def _admit(
         self,

@@ -14,7 +14,7 @@ from flockyard.spec.settings import Aws
 from pulumi_flockyard.aws.autoscaler import Autoscaler
 from pulumi_flockyard.aws.collector import Collector
 from pulumi_flockyard.aws.flocking import FlockingTarget
-from pulumi_flockyard.aws.network import INTERFACE_ENDPOINTS, Network
+from pulumi_flockyard.aws.network import INTERFACE_ENDPOINTS, Network, serves_ipv6
 from pulumi_flockyard.aws.workers import Workers
 from pulumi_flockyard.component import Component, ComponentArgs, Outputs
 from pulumi_flockyard.openstack.slurm_cluster import SlurmCluster
@@ -134,6 +134,7 @@ class Pool(Component[PoolArgs]):
             collector_subnet_id=vpc.collector_subnet if vpc else None,
             vpn=spec.vpn,
             endpoints=_has_endpoints(environment),
+            ipv6=_has_ipv6(environment),
             tags={**self._tags, "flockyard:pool": environment.name},
             opts=self._child(),
         )
@@ -162,17 +163,24 @@ def _has_endpoints(environment: Environment) -> bool:
     return environment.settings.autoscaler == "lambda" and (not vpc or vpc.endpoints)
 
 
+def _has_ipv6(environment: Environment) -> bool:
+    aws, network = environment.settings.aws, environment.settings.network
+    is_wanted = network.ipv6 and network.layout == "outbound" and not network.vpc
+    return bool(aws and is_wanted and _has_endpoints(environment) and serves_ipv6(aws.region))
+
+
 def _fixed_cost(environment: Environment) -> prices.FixedCost:
     settings, network = environment.settings, environment.settings.network
     kind = environment.release.collector.instance_type
     sizes = (known.get(kind) for known in (environment.catalog.instance_types, COLLECTORS))
     instance = next(filter(None, (size.price("linux", "on-demand") for size in sizes if size)), 0)
     is_ours, nat = not settings.own_collector, network.layout == "inbound" and not network.vpc
+    pays_for_endpoints = _has_endpoints(environment) and not (nat or _has_ipv6(environment))
     return prices.fixed_cost(
         collector=is_ours * (instance + COLLECTOR_DISK * prices.DISK_PER_GIB_HOUR),
         addresses=(is_ours and not network.vpn) + nat,
         nat=nat,
-        endpoints=(_has_endpoints(environment) and not nat) * len(INTERFACE_ENDPOINTS),
+        endpoints=pays_for_endpoints * len(INTERFACE_ENDPOINTS),
         secrets=2 + is_ours + len(settings.homes) + len(settings.sites),
         has_lambda=settings.autoscaler == "lambda",
     )

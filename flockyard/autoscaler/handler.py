@@ -1,7 +1,9 @@
 """The Lambda's entry point."""
 
 import os
+import socket
 from functools import cache
+from typing import Any
 
 from flockyard.autoscaler import replies
 from flockyard.autoscaler.runtime import commands, loop
@@ -20,4 +22,16 @@ def handle(event: object, _context: object) -> replies.Answer:
 @cache
 def _deployment() -> Deployment:
     """Kept while the Lambda is warm, with its caches and child processes."""
+    if os.environ.get("FLOCKYARD_IPV6"):
+        _prefer_ipv6()
     return Deployment(os.environ["FLOCKYARD_BUCKET"])
+
+
+def _prefer_ipv6() -> None:
+    """AWS's SDK has no such option, and would wait in vain for each IPv4 address in turn."""
+    look_up = socket.getaddrinfo
+
+    def ipv6_first(*arguments: Any, **options: Any) -> Any:
+        return sorted(look_up(*arguments, **options), key=lambda each: each[0] != socket.AF_INET6)
+
+    socket.getaddrinfo = ipv6_first

@@ -86,6 +86,7 @@ class NetworkSpec(Model):
     layout: Layout = "outbound"
     cidr: Cidr = "10.42.0.0/16"
     zones: int = Field(default=2, ge=1, le=4)
+    ipv6: bool = True
     vpc: ExistingVpc | None = None
     vpn: bool = False
     # An interface takes five security groups, and one is ours.

@@ -113,7 +113,8 @@ def is_allowed(stack, role, service, operation, **arguments):
 
 
 def test_the_deploy_role_deploys_into_its_own_state_and_can_ask_the_autoscaler(stack):
-    assert [each.name for each in stack.cloud.world().functions] == ["flockyard-lab"]
+    functions = {each.name for each in stack.cloud.world().functions}
+    assert functions == {"flockyard-lab", "flockyard-lab_clock"}
     state = stack.client("s3").get_object(Bucket=STATE, Key=".pulumi/stacks/flockyard/lab.json")
     assert json.load(state["Body"])["checkpoint"]["latest"]["secrets_providers"]["type"] == "cloud"
     assert is_allowed(stack, DEPLOY, "lambda", "invoke", FunctionName="flockyard-lab")

@@ -1,6 +1,7 @@
 """What a program declares depends on its arguments, not on their form or the order of its lines."""
 
 import itertools
+import json
 
 import pytest
 from google.protobuf.json_format import MessageToDict
@@ -8,7 +9,10 @@ from pulumi import Output, ResourceOptions
 from pulumi.runtime.mocks import MockMonitor
 
 import pulumi_flockyard as flockyard
+from flockyard.spec.environment import load_environment
+from flockyard.spec.prices import HOURS_A_MONTH
 from tests.cluster.mocked import run_mocked
+from tests.environments import copy_of
 from tests.release.diff.test_components import Cloud
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
@@ -103,6 +107,31 @@ def test_args_and_keywords_declare_the_same():
 def test_the_args_of_another_component_are_refused_by_name():
     with pytest.raises(TypeError, match="Workers takes WorkersArgs, not NetworkArgs"):
         flockyard.Workers("linux", flockyard.NetworkArgs())
+
+
+@pytest.mark.parametrize(
+    ("settings", "endpoints", "dollars"),
+    [
+        ({}, 0, 15.69),
+        ({"network": {"ipv6": False}}, 3, 37.59),
+        ({"aws": {"region": "cn-north-1"}}, 3, 37.59),
+        ({"network": {"vpc": {"id": "vpc-0123abcd", "subnets": "subnet-0123abcd"}}}, 3, 37.59),
+        ({"network": {"layout": "inbound"}}, 0, 52.19),
+    ],
+)
+def test_an_idle_pool_pays_for_endpoints_only_if_its_lambda_has_no_other_way(
+    tmp_path, settings, endpoints, dollars
+):
+    region = settings.get("aws", {}).get("region", "us-east-1")
+    few = {"workers": {"windows": None, "linux": {"instance_types": "c7i.large"}}}
+    settings |= {"limits": {"windows": None}}
+    folder = copy_of("dev", tmp_path, release=few, settings=settings, catalog={"region": region})
+    monitor = Monitor()
+    run_mocked(lambda: flockyard.Pool("dev", environment=load_environment(folder)), monitor)
+    found = {r["name"]: r.get("object", {}) for r in monitor.requests}
+    assert sum(e.get("vpcEndpointType") == "Interface" for e in found.values()) == endpoints
+    fixed = json.loads(found["flockyard-dev-manifest"]["content"])["fixed_cost"]
+    assert round(HOURS_A_MONTH * fixed["per_hour"], 2) == dollars
 
 
 def test_the_budgets_alarms_say_what_will_happen_and_aws_checks_the_bill_by_our_tag():

@@ -8,6 +8,7 @@ import pytest
 
 from flockyard.lab.aws.world import ACCOUNT, REGION
 from flockyard.render.lambda_zip import fetch_wheels
+from flockyard.spec import names
 from flockyard.spec.release import DEFAULT_IMAGES
 from pulumi_flockyard import POLICY_PACK
 from tests.engine.stack import stack_of
@@ -84,7 +85,11 @@ def of_dev(stack, kind=""):
 def test_each_pool_has_its_own_collector_function_and_groups(stack):
     world = stack.cloud.world()
     assert {each.tags["flockyard:pool"] for each in world.instances} == {"dev", "research"}
-    assert {each.name for each in world.functions} == {"flockyard-dev", "flockyard-research"}
+    assert {each.name for each in world.functions} == {
+        name(pool)
+        for pool in ("dev", "research")
+        for name in (names.function, names.clock_function)
+    }
     groups = stack.client("autoscaling").describe_auto_scaling_groups()["AutoScalingGroups"]
     sizes = {each["AutoScalingGroupName"]: each["MaxSize"] for each in groups}
     assert sizes["flockyard_research_linux-c7i.2xlarge-on-demand"] == 20

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import pulumi
 import pulumi_aws as aws
-from pulumi import Output
+from pulumi import Input, Output
 
 from flockyard.render.lambda_zip import PYTHON, build_lambda_zip, clock_zip, lambda_zip_path
 from flockyard.spec import names
@@ -166,6 +166,16 @@ class Autoscaler(Component[AutoscalerArgs]):
         self._admit("workers-from-autoscaler", collector.workers_security_group, group)
         if collector.security_group and collector.pool.layout == "inbound":
             self._admit("collector-from-autoscaler", collector.security_group, group)
+        variables: dict[str, Input[str]] = {"FLOCKYARD_BUCKET": collector.bucket.bucket}
+        needed = [granted, manifest, collector.network]
+        if ipv6 := collector.network.args.ipv6:
+            needed.append(self._let_out("autoscaler-out-ipv6", group, cidr_ipv6="::/0"))
+            # Secrets Manager's usual name has IPv6 addresses, and S3 has a free endpoint.
+            variables |= {
+                "FLOCKYARD_IPV6": "1",
+                "AWS_ENDPOINT_URL_AUTO_SCALING": self._ipv6_url("autoscaling"),
+                "AWS_ENDPOINT_URL_EC2": self._ipv6_url("ec2"),
+            }
         code = self._declare_code()
         return aws.lambda_.Function(
             self._named("autoscaler"),
@@ -178,13 +188,17 @@ class Autoscaler(Component[AutoscalerArgs]):
             memory_size=self.args.memory or self._size.lambda_megabytes,
             timeout=TIMEOUT_SECONDS,
             role=role.arn,
-            environment={"variables": {"FLOCKYARD_BUCKET": collector.bucket.bucket}},
+            environment={"variables": variables},
             vpc_config={
-                "subnet_ids": [collector.network.subnet_ids[0]],
+                "subnet_ids": [collector.network.lambda_subnet_id],
                 "security_group_ids": [group.id, *self.args.security_groups],
+                "ipv6_allowed_for_dual_stack": ipv6,
             },
-            **self._owned(depends_on=[granted, manifest, collector.network]),
+            **self._owned(depends_on=needed),
         )
+
+    def _ipv6_url(self, service: str) -> Output[str]:
+        return Output.concat(f"https://{service}.", self._collector.region, ".api.aws")
 
     def _declare_clock(self, autoscaler: aws.lambda_.Function) -> aws.lambda_.Function:
         """It is outside the VPC, from where it could not invoke the autoscaler."""

@@ -20,7 +20,7 @@ LOOKING = {
     "cloudwatch": "DescribeAlarms",
     "ec2": """DescribeAddresses DescribeAddressesAttribute DescribeAvailabilityZones DescribeImages
         DescribeInstanceTypeOfferings DescribeInstanceTypes DescribeInternetGateways
-        DescribeLaunchTemplates DescribeNatGateways
+        DescribeEgressOnlyInternetGateways DescribeLaunchTemplates DescribeNatGateways
         DescribeNetworkAcls DescribeNetworkInterfaces DescribePrefixLists DescribeRouteTables
         DescribeSecurityGroupRules DescribeSecurityGroups DescribeSubnets DescribeVpcAttribute
         DescribeVpcEndpoints DescribeVpcs GetSecurityGroupsForVpc""",
@@ -63,7 +63,7 @@ CHANGING = {
 # the interface that a Lambda leaves behind has no tag.
 EC2_MAKING = """AllocateAddress CreateInternetGateway CreateLaunchTemplate CreateNatGateway
     CreateNetworkInterface CreateRouteTable CreateSecurityGroup CreateSubnet CreateVpc
-    CreateVpcEndpoint DeleteNetworkInterface RunInstances"""
+    CreateVpcEndpoint CreateEgressOnlyInternetGateway DeleteNetworkInterface RunInstances"""
 EC2_RULES = "AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress"
 EC2_CHANGING = f"""{EC2_RULES} AssociateAddress AssociateRouteTable AttachInternetGateway
     CreateLaunchTemplateVersion CreateRoute CreateTags DeleteInternetGateway DeleteLaunchTemplate
@@ -71,7 +71,8 @@ EC2_CHANGING = f"""{EC2_RULES} AssociateAddress AssociateRouteTable AttachIntern
     DeleteVpc DeleteVpcEndpoints DetachInternetGateway DetachNetworkInterface DisassociateAddress
     DisassociateRouteTable ModifyLaunchTemplate ModifySecurityGroupRules ModifyVpcAttribute
     ReleaseAddress ReplaceRoute ReplaceRouteTableAssociation RevokeSecurityGroupEgress
-    RevokeSecurityGroupIngress"""
+    RevokeSecurityGroupIngress AssociateVpcCidrBlock DisassociateVpcCidrBlock
+    DeleteEgressOnlyInternetGateway"""
 # What is changed must be the pool's. What it is joined to may be in an adopted VPC.
 EC2_JOINING = "ModifyNetworkInterfaceAttribute ModifyVpcEndpoint"
 # All but signing, and the grants by which that could be handed to another.
@@ -151,6 +152,7 @@ class Rights:
             _allow(["ec2:CreateTags"], ["*"], Null={"ec2:CreateAction": "false"}),
             _allow(_actions("ec2", EC2_RULES), [self._arn("ec2", "security-group-rule/*")]),
             _allow(_actions("ec2", EC2_JOINING), joined),
+            _allow(["ec2:AssociateVpcCidrBlock"], [self._arn("ec2", "ipv6pool-ec2/*")]),
             _allow(
                 _actions("ec2", f"{EC2_CHANGING} {EC2_JOINING}"),
                 ["*"],

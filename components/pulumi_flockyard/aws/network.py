@@ -1,9 +1,11 @@
-"""A VPC and the Lambda's endpoints."""
+"""A VPC, and the Lambda's way from it to AWS."""
 
 import ipaddress
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import botocore.session
 import pulumi_aws as aws
 from pulumi import Input, Output
 
@@ -16,6 +18,13 @@ INTERFACE_ENDPOINTS = ("autoscaling", "ec2", "secretsmanager")
 MOST_ZONES = 4
 
 
+def serves_ipv6(region: str) -> bool:
+    """Where EC2 does, Auto Scaling and Secrets Manager do too."""
+    known = botocore.session.get_session().get_data("endpoints")["partitions"]
+    endpoints = (each["services"]["ec2"]["endpoints"].get(region, {}) for each in known)
+    return any(v["tags"] == ["dualstack"] for each in endpoints for v in each.get("variants", ()))
+
+
 @dataclass(frozen=True, kw_only=True)
 class NetworkArgs(ComponentArgs):
     layout: Layout = "outbound"
@@ -26,14 +35,16 @@ class NetworkArgs(ComponentArgs):
     collector_subnet_id: Input[str] | None = None
     vpn: bool = False
     endpoints: bool = True
+    ipv6: bool = False
+    """In the `outbound` layout, it saves a VPC of ours the endpoints that are paid for."""
 
 
 class Network(Component[NetworkArgs]):
     """Declares a VPC, or adopts the one that `vpc_id` and `subnet_ids` name.
 
-    Workers and the Lambda go in `subnet_ids`: public ones in the `outbound` layout, private ones
-    with a way out in the `inbound` layout. The collector goes in `collector_subnet_id`, by default
-    the first of them. With `vpn`, homes reach private addresses and nothing gets a public one.
+    Workers go in `subnet_ids`: public ones in the `outbound` layout, private ones with a way out
+    in the `inbound` layout. The collector and the Lambda go in the first of them by default. With
+    `vpn`, homes reach private addresses and nothing gets a public one.
     """
 
     Args = NetworkArgs
@@ -43,6 +54,7 @@ class Network(Component[NetworkArgs]):
     """The zone of each of `subnet_ids`."""
     collector_subnet_id: Output[str]
     collector_zone: Output[str]
+    lambda_subnet_id: Output[str]
     outgoing_addresses: Output[list[str]]
     """The ranges from which private workers' connections reach a home."""
 
@@ -52,13 +64,18 @@ class Network(Component[NetworkArgs]):
             raise UserError("to adopt a VPC, give both vpc_id and subnet_ids")
         if args.vpn and (args.vpc_id is None or spec.layout != "inbound"):
             raise UserError('vpn needs layout="inbound", and the vpc_id in which the VPN ends')
+        if args.ipv6 and (args.vpc_id is not None or spec.layout != "outbound"):
+            raise UserError('ipv6 needs layout="outbound", and no vpc_id')
         self._tags.setdefault("flockyard:pool", name)
         self.layout, self.vpn = spec.layout, args.vpn
         self.outgoing_addresses = Output.from_input([])
+        # The route tables whose traffic to S3 goes through its endpoint.
+        self._tables: list[Output[str]] = []
         if args.vpc_id is None or args.subnet_ids is None:
             self._declare_vpc(spec)
         else:
             self._adopt(args.vpc_id, args.subnet_ids, args.collector_subnet_id)
+        self.lambda_subnet_id = self._ipv6_subnet() if args.ipv6 else self.subnet_ids[0]
         if args.endpoints:
             self._endpoints()
         return {"vpc_id": self.vpc_id, "subnet_ids": self.subnet_ids}
@@ -68,7 +85,8 @@ class Network(Component[NetworkArgs]):
             self._named("vpc"),
             cidr_block=spec.cidr,
             enable_dns_hostnames=True,
-            **self._owned("vpc"),
+            # Its IPv6 range is a resource of its own, which can be removed after the subnet's.
+            **self._owned("vpc", ignore_changes=["assignGeneratedIpv6CidrBlock"]),
         )
         self.vpc_id, self._ranges = vpc.id, Output.from_input([spec.cidr])
         self._choice_of_zones = aws.get_availability_zones_output(
@@ -80,32 +98,23 @@ class Network(Component[NetworkArgs]):
             self._named("gateway"), vpc_id=vpc.id, **self._owned("gateway")
         )
         # A subnet keeps its range whatever the layout and the number of zones.
-        ranges = [str(part) for part in ipaddress.IPv4Network(spec.cidr).subnets(3)]
-        subnets = self._subnets("public", ranges[: spec.zones], gateway_id=gateway.id)
+        ranges = self._parts = [str(part) for part in ipaddress.IPv4Network(spec.cidr).subnets(3)]
+        everywhere = {"destination_cidr_block": "0.0.0.0/0"}
+        subnets = self._subnets("public", ranges[: spec.zones], gateway_id=gateway.id, **everywhere)
         self.collector_subnet_id, self.collector_zone = subnets[0].id, subnets[0].availability_zone
         if spec.layout == "inbound":
             nat = self._nat_gateway(subnets[0], gateway)
-            subnets = self._subnets("private", ranges[MOST_ZONES:][: spec.zones], nat_id=nat.id)
+            private = ranges[MOST_ZONES:][: spec.zones]
+            subnets = self._subnets("private", private, nat_gateway_id=nat.id, **everywhere)
         self.subnet_ids = Output.all(*(subnet.id for subnet in subnets))
         self.zones = Output.all(*(subnet.availability_zone for subnet in subnets))
 
     def _subnets(
-        self,
-        kind: str,
-        ranges: list[str],
-        gateway_id: Input[str] | None = None,
-        nat_id: Input[str] | None = None,
+        self, kind: str, ranges: list[str], ipv6_range: Input[str] | None = None, **route: Any
     ) -> list[aws.ec2.Subnet]:
         table = aws.ec2.RouteTable(self._named(kind), vpc_id=self.vpc_id, **self._owned(kind))
-        self._route_table_ids: Output[Sequence[str]] = Output.all(table.id)
-        aws.ec2.Route(
-            self._named(kind),
-            route_table_id=table.id,
-            destination_cidr_block="0.0.0.0/0",
-            gateway_id=gateway_id,
-            nat_gateway_id=nat_id,
-            opts=self._child(),
-        )
+        self._tables.append(table.id)
+        aws.ec2.Route(self._named(kind), route_table_id=table.id, **route, opts=self._child())
         subnets = []
         for index, cidr in enumerate(ranges):
             name = f"{kind}-{index}"
@@ -113,6 +122,7 @@ class Network(Component[NetworkArgs]):
                 self._named(name),
                 vpc_id=self.vpc_id,
                 cidr_block=cidr,
+                ipv6_cidr_block=ipv6_range,
                 availability_zone=self._choice_of_zones[index],
                 # A zone that AWS adds to the list must not move a subnet that holds workers.
                 **self._owned(name, ignore_changes=["availabilityZone"]),
@@ -122,6 +132,22 @@ class Network(Component[NetworkArgs]):
             )
             subnets.append(subnet)
         return subnets
+
+    def _ipv6_subnet(self) -> Output[str]:
+        """A Lambda in a VPC gets no public IPv4 address. With IPv6 it needs no NAT gateway."""
+        name, vpc = self._named("ipv6"), self.vpc_id
+        whole = aws.ec2.VpcIpv6CidrBlockAssociation(
+            name, vpc_id=vpc, assign_generated_ipv6_cidr_block=True, opts=self._child()
+        ).ipv6_cidr_block
+        gateway = aws.ec2.EgressOnlyInternetGateway(name, vpc_id=vpc, **self._owned("ipv6"))
+        [subnet] = self._subnets(
+            "lambda",
+            self._parts[-1:],
+            whole.apply(lambda cidr: str(next(ipaddress.IPv6Network(cidr).subnets(new_prefix=64)))),
+            destination_ipv6_cidr_block="::/0",
+            egress_only_gateway_id=gateway.id,
+        )
+        return subnet.id
 
     def _nat_gateway(
         self, subnet: aws.ec2.Subnet, gateway: aws.ec2.InternetGateway
@@ -151,7 +177,7 @@ class Network(Component[NetworkArgs]):
         )
         own = self._route_tables("association.subnet-id", self.subnet_ids[0])
         main = self._route_tables("association.main", "true")
-        self._route_table_ids = Output.all(own, main).apply(lambda ids: ids[0] or ids[1])
+        self._tables.append(Output.all(own, main).apply(lambda ids: (ids[0] or ids[1])[0]))
         if self.vpn:
             self.outgoing_addresses = self._ranges
         elif self.layout == "inbound":
@@ -177,18 +203,18 @@ class Network(Component[NetworkArgs]):
         return Output.from_input(found).apply(lambda ips: sorted(f"{ip}/32" for ip in ips if ip))
 
     def _endpoints(self) -> None:
-        """A Lambda in a VPC has no way to the internet. One zone is enough, as each is paid for."""
+        """S3's is free. Of the others one zone is enough, as each is paid for."""
         region = aws.get_region_output(opts=self._lookup).region
         aws.ec2.VpcEndpoint(
             self._named("s3"),
             vpc_id=self.vpc_id,
             service_name=Output.concat("com.amazonaws.", region, ".s3"),
             vpc_endpoint_type="Gateway",
-            route_table_ids=self._route_table_ids,
+            route_table_ids=self._tables,
             **self._owned("s3"),
         )
-        if self.layout == "inbound" and self.args.vpc_id is None:
-            return  # It reaches the other services through our NAT gateway.
+        if self.args.ipv6 or (self.layout == "inbound" and self.args.vpc_id is None):
+            return  # It reaches the other services over IPv6, or through our NAT gateway.
         group = aws.ec2.SecurityGroup(
             self._named("endpoints"),
             description="Flockyard endpoints",

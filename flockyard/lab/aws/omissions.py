@@ -1,11 +1,12 @@
-"""What moto leaves out: the check of a schedule's rate, and tags that it does not give back as
-they were given, so that a second `pulumi up` would see drift."""
+"""What moto leaves out: a subnet's IPv6 range, the check of a schedule's rate, and tags that it
+does not give back as they were given, so that a second `pulumi up` would see drift."""
 
 import re
 from typing import Any
 from xml.etree import ElementTree
 
 from moto.ec2.models.launch_templates import LaunchTemplateBackend
+from moto.ec2.models.subnets import Subnet
 from moto.s3.responses import S3Response
 from moto.scheduler.exceptions import ValidationException
 from moto.scheduler.models import EventBridgeSchedulerBackend
@@ -24,6 +25,22 @@ def create_launch_template(
     listed = data.get("TagSpecifications", [])
     listed[:] = [each for each in listed if each["ResourceType"] != "launch-template"]
     return original(ec2, name, description, data, tags)
+
+
+@wraps(Subnet)
+def get_filter_value(original: Any, subnet: Any, name: str, *args: Any) -> Any:
+    if name == "ipv6-cidr-block-association.association-id":
+        return list(subnet.ipv6_cidr_block_associations)
+    return original(subnet, name, *args)
+
+
+def _ipv6_ranges(subnet: Any) -> list[dict[str, Any]]:
+    """moto nests each one's state once too often."""
+    found = subnet.ipv6_cidr_block_associations.values()
+    return [each for each in found if each["ipv6CidrBlockState"]["State"] == "associated"]
+
+
+Subnet.ipv6_cidr_block_association_set = property(_ipv6_ranges)  # type: ignore[assignment,method-assign]
 
 
 @wraps(S3Response)

@@ -103,6 +103,7 @@ def _subnet(ec2: Any, subnet: Any) -> Subnet:
     own = [table for table in tables if subnet.id in table._associations.values()]
     table = own[0] if own else next(table for table in tables if table.main_association_id)
     default = [route for route in table.routes if route.destination_cidr_block == "0.0.0.0/0"]
+    egress_only = [e.destination_ipv6_cidr_block for e in table.routes if e.egress_only_igw]
     nats = [route.nat_gateway for route in default if route.nat_gateway]
     return Subnet(
         id=subnet.id,
@@ -115,6 +116,7 @@ def _subnet(ec2: Any, subnet: Any) -> Subnet:
             for endpoint in ec2.vpc_end_points.values()
             if endpoint.state != "deleted" and table.id in (endpoint.route_table_ids or [])
         ),
+        ipv6=bool(subnet.ipv6_cidr_block_association_set) and "::/0" in egress_only,
     )
 
 
@@ -143,6 +145,7 @@ def _function(function: Any) -> Function:
         subnets=tuple(network.get("SubnetIds", ())),
         security_groups=tuple(network.get("SecurityGroupIds", ())),
         role=_name(function.role),
+        ipv6=bool(network.get("Ipv6AllowedForDualStack")),
     )
 
 

@@ -76,6 +76,7 @@ class Subnet:
     internet_gateway: bool  # whether the default route leads to one
     nat_address: str | None  # the public address of the NAT gateway that it leads to
     gateway_services: frozenset[str]  # gateway endpoints in its route table, such as "s3"
+    ipv6: bool = False  # whether it has a range, and a route from that to an egress-only gateway
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,7 @@ class Function:
     subnets: tuple[str, ...]
     security_groups: tuple[str, ...]
     role: str
+    ipv6: bool = False
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Resource:
         config = to_terraform(inputs, shape)
         # The engine has put back the old inputs, but a refresh may have found other values since.
         for key, field in shape.fields.items():
-            if field.name in ignored and field.name in inputs and not field.block:
+            if field.name in ignored and field.settable and not field.block:
                 config[key] = prior.value[key]
         answer = self._call(
             "PlanResourceChange",

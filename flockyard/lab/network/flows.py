@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from ipaddress import IPv4Address, ip_network
+from functools import partial
+from ipaddress import ip_address, ip_network
 from itertools import product
 
 from flockyard.lab.aws.world import Rule, World
-from flockyard.lab.network.hosts import SERVICE_ADDRESSES, Host, reserved_addresses
+from flockyard.lab.network.hosts import IPV6_ADDRESSES, SERVICE_ADDRESSES, Host, reserved_addresses
 
 ALL_PORTS = (0, 65535)
 PROTOCOLS = ("tcp", "udp", "icmp")
@@ -48,6 +49,12 @@ def reachable_services(host: Host, world: World) -> list[str]:
     return [service for service in SERVICE_ADDRESSES if _reaches(host, service, world)]
 
 
+def reachable_over_ipv6(host: Host, rules: Sequence[Rule]) -> list[str]:
+    """The addresses."""
+    addresses = IPV6_ADDRESSES.values() if host.has_ipv6 else ()
+    return [e for e in addresses if _https(rules, host.security_groups, "egress", Peer(e))]
+
+
 def _ways(source: Host, target: Host) -> Iterator[tuple[Peer, Peer]]:
     if source.site == target.site and source != target:
         yield _private(target), _private(source)
@@ -57,10 +64,7 @@ def _ways(source: Host, target: Host) -> Iterator[tuple[Peer, Peer]]:
 
 
 def _reaches(host: Host, service: str, world: World) -> bool:
-    def https(groups: tuple[str, ...], direction: str, peer: Peer) -> bool:
-        allowed = _allowed(world.rules, groups, direction, peer)
-        return bool(_common(allowed, {Ports("tcp", 443, 443)}))
-
+    https = partial(_https, world.rules)
     for endpoint in world.endpoints:
         # Private DNS sends the whole VPC to the endpoint, hosts with a public address too.
         if (endpoint.vpc, endpoint.service) == (host.site, service) and endpoint.private_dns:
@@ -70,6 +74,10 @@ def _reaches(host: Host, service: str, world: World) -> bool:
             return admitted and any(https(host.security_groups, "egress", each) for each in peers)
     routed = service in host.gateway_services or host.source_address is not None
     return routed and https(host.security_groups, "egress", Peer(SERVICE_ADDRESSES[service]))
+
+
+def _https(rules: Sequence[Rule], groups: tuple[str, ...], direction: str, peer: Peer) -> bool:
+    return bool(_common(_allowed(rules, groups, direction, peer), {Ports("tcp", 443, 443)}))
 
 
 def _private(host: Host) -> Peer:
@@ -90,7 +98,7 @@ def _allowed(
 
 def _names(rule: Rule, peer: Peer) -> bool:
     if rule.cidr:
-        return IPv4Address(peer.address) in ip_network(rule.cidr, strict=False)
+        return ip_address(peer.address) in ip_network(rule.cidr, strict=False)
     return rule.peer_group in peer.security_groups
 
 

@@ -15,7 +15,13 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from flockyard.lab.aws.world import Credentials, Function, Outcome, World
-from flockyard.lab.network.hosts import OUTSIDE_ADDRESSES, Host, function_host, reserved_addresses
+from flockyard.lab.network.hosts import (
+    OUTSIDE_ADDRESSES,
+    Host,
+    dual_stack_names,
+    function_host,
+    reserved_addresses,
+)
 from flockyard.lab.supervisor.machines.disk import Disk
 from flockyard.lab.supervisor.programs import SCRIPTS, script
 from flockyard.lab.supervisor.router import Link
@@ -31,6 +37,9 @@ PROVIDED += ("requests", "certifi", "charset_normalizer", "idna")
 def unpack(function: Function, shared: SharedResources) -> Disk:
     disk = Disk(shared.scratch, 1)
     disk.know(shared.names(), shared.authority)
+    if function.ipv6:
+        with (disk.root / "etc/hosts").open("a") as hosts:
+            hosts.writelines(f"{address} {name}\n" for name, address in dual_stack_names())
     disk.write("/var/runtime/bootstrap.py", (SCRIPTS / "bootstrap.py").read_bytes())
     with (disk.root / "etc/passwd").open("a") as users:
         users.write(f"sbx_user1051:x:{UID}:{UID}::/home/sbx_user1051:/sbin/nologin\n")
@@ -171,6 +180,7 @@ class Functions:
                     addresses = reserved_addresses(subnet) if subnet else OUTSIDE_ADDRESSES
                     at = next(each for each in addresses if each not in taken)
                     host, link = function_host(function, subnet, at), Link(self._shared.scratch, at)
+                    link.add_ipv6()
                     self._deployments[name] = Deployment(function, host, link)
                 deployment = self._deployments[name]
                 deployment.host = function_host(function, subnet, deployment.link.address)

@@ -19,6 +19,7 @@ from flockyard.lab.aws.gateway.handler import WholeAnswers
 from flockyard.lab.aws.world import REGION, Instance, Subnet, all_egress
 from flockyard.lab.folder import LabFolder
 from flockyard.lab.network.hosts import (
+    IPV6_ADDRESSES,
     METADATA_ADDRESS,
     OUTSIDE_GROUP,
     SERVICE_ADDRESSES,
@@ -158,7 +159,7 @@ def _serve(
     listener: socket.socket, app: WSGIApplication, tls: ssl.SSLContext | None = None
 ) -> None:
     with listener:
-        address, port = listener.getsockname()
+        address, port, *_ = listener.getsockname()
         server = make_server(
             address, port, app, threaded=True, request_handler=WholeAnswers, fd=listener.fileno()
         )
@@ -174,11 +175,14 @@ def _serve(
 def _serve_under_real_names(cloud: Cloud, authority: trustme.CA) -> None:
     domains = ["", f"{REGION}.", "s3.", f"s3.{REGION}."]
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert(*(f"*.{domain}amazonaws.com" for domain in domains)).configure_cert(tls)
+    names = [f"*.{REGION}.api.aws", *(f"*.{domain}amazonaws.com" for domain in domains)]
+    authority.issue_cert(*names).configure_cert(tls)
     # The firewall filters by address, so an address must answer for its own service alone.
-    apps = {address: cloud.app({service}) for service, address in SERVICE_ADDRESSES.items()}
+    addresses = [*SERVICE_ADDRESSES.items(), *IPV6_ADDRESSES.items()]
+    apps = {address: cloud.app({service}) for service, address in addresses}
 
     def by_address(environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         return apps[environ["werkzeug.socket"].getsockname()[0]](environ, respond)
 
-    _serve(socket.create_server(("", 443)), by_address, tls)
+    for family in (socket.AF_INET, socket.AF_INET6):
+        _serve(socket.create_server(("", 443), family=family), by_address, tls)

@@ -9,8 +9,14 @@ from pathlib import Path
 import jinja2
 
 from flockyard.lab.aws.world import World
-from flockyard.lab.network.flows import flows, reachable_services
-from flockyard.lab.network.hosts import METADATA_ADDRESS, SERVICE_ADDRESSES, Host
+from flockyard.lab.network.flows import flows, reachable_over_ipv6, reachable_services
+from flockyard.lab.network.hosts import (
+    IPV6_ADDRESSES,
+    METADATA_ADDRESS,
+    SERVICE_ADDRESSES,
+    Host,
+    ipv6_of,
+)
 from flockyard.lab.supervisor.programs import run, script
 
 _RULESET = jinja2.Template(
@@ -30,6 +36,9 @@ class Link:
         self.address = address
         run(script("link.sh", self.namespace, self._name, address))
 
+    def add_ipv6(self) -> None:
+        run(script("link-ipv6.sh", self.namespace, self._name, ipv6_of(self.address)))
+
     def remove(self) -> None:
         run(["ip", "link", "delete", self._name])
         run(["umount", "--lazy", str(self.namespace)])
@@ -38,8 +47,8 @@ class Link:
 class Router:
     def __init__(self) -> None:
         self._enforced: object = None
-        for address in (METADATA_ADDRESS, *SERVICE_ADDRESSES.values()):
-            run(["ip", "address", "add", f"{address}/32", "dev", "lo"])
+        for address in (METADATA_ADDRESS, *SERVICE_ADDRESSES.values(), *IPV6_ADDRESSES.values()):
+            run(["ip", "address", "add", address, "dev", "lo"])
 
     def enforce(self, hosts: Sequence[Host], world: World, partitioned: Collection[str]) -> None:
         """Replace the firewall in one step. Connections that are open stay open, as in EC2."""
@@ -53,6 +62,7 @@ class Router:
                 host.address: [SERVICE_ADDRESSES[name] for name in reachable_services(host, world)]
                 for host in hosts
             },
+            over_ipv6={ipv6_of(e.address): reachable_over_ipv6(e, world.rules) for e in hosts},
             partitioned=partitioned,
             metadata=METADATA_ADDRESS,
         )

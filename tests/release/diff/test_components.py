@@ -53,11 +53,13 @@ class Cloud(pulumi.runtime.Mocks):
         address = f"10.{int(made[:2], 16)}.{int(made[2:4], 16)}.1"
         outputs = {"arn": made, "privateIp": address, "allFixedIps": [address], "latestVersion": 1}
         outputs |= {"publicIp": "192.0.2.2", "address": "192.0.2.130", "region": "us-east-1"}
+        outputs |= {"ipv6CidrBlock": "2001:db8::/56"}
         return made, {**outputs, "externalFixedIps": [{"ipAddress": "192.0.2.9"}], **args.inputs}
 
     def call(self, args):
         found = {"accountId": "123456789012", "region": "us-east-1", "partition": "aws"}
         found |= {"names": list("abcd"), "locations": list("abcd"), "availabilityZone": "a"}
+        found |= {"ids": ["rtb-1"], "cidrBlockAssociations": []}
         found |= FOUND.get(args.token.rpartition(":")[2], {})
         return {"id": digest(args.args), **found}
 
