@@ -202,9 +202,11 @@ def test_the_boundary_takes_nothing_from_the_pools_roles(stack):
 
 
 def test_the_deploy_role_changes_retires_and_destroys(stack):
-    change(stack.folder, release={"htcondor": "24.0"}, settings={"aws": {"tags": {"Team": "a"}}})
+    settings = {"aws": {"tags": {"Team": "a"}}, "network": {"layout": "outbound"}}
+    change(stack.folder, release={"htcondor": "24.0"}, settings=settings)
     with as_role(stack, DEPLOY):
         stack.change("up", *PACK)
+        assert any(each.ipv6 for each in stack.cloud.world().functions)
         stack.pulumi("state", "unprotect", "--all", "--yes")
         stack.change("destroy")
     assert not stack.cloud.world().functions
