@@ -14,11 +14,11 @@ from pulumi_openstack import blockstorage, compute, networking
 from flockyard.openstack.quotas import Size, volume_part
 from flockyard.render.sites.cluster import UserData
 from flockyard.spec.errors import UserError
-from flockyard.spec.sites.cluster import BLANK
+from flockyard.spec.sites.cluster import BLANK, HUBS
 from flockyard.spec.sites.flavor import Flavor
 from pulumi_flockyard.openstack.slurm_config import ClusterConfig
 from pulumi_flockyard.openstack.slurm_network import ClusterNetwork, address
-from pulumi_flockyard.openstack.slurm_survey import EDITION, HUBS, SOURCE, survey
+from pulumi_flockyard.openstack.slurm_survey import EDITION, SOURCE, survey
 from pulumi_flockyard.slurm_guard import NodeGuard, ServerGuard
 
 DEFAULT_DISK = 40

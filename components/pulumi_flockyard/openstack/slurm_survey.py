@@ -12,11 +12,10 @@ from flockyard.openstack import cloud, quotas
 from flockyard.openstack.quotas import Size
 from flockyard.render.sites.cluster import UserData
 from flockyard.spec.errors import UserError
-from flockyard.spec.sites.cluster import BLANK
+from flockyard.spec.sites.cluster import BLANK, HUBS
 
 EDITION, SOURCE = "flockyard:edition", "flockyard:source"
 """Keys of a server's metadata."""
-HUBS = ("controller", "login")
 
 
 class Refusal(UserError, pulumi.RunError):

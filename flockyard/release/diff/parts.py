@@ -19,6 +19,7 @@ from flockyard.render.sites.cluster import UserData, published
 from flockyard.render.sites.pilot import pilot_files
 from flockyard.spec.environment import Environment
 from flockyard.spec.release import DEFAULT_IMAGES
+from flockyard.spec.sites.cluster import HUBS
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ def _clusters(environment: Environment) -> Iterator[Part]:
     for name, spec in environment.release.clusters.items():
         settings = environment.settings.clusters[name]
         data, cloud = UserData(name, spec, settings), {"cloud": settings.cloud}
-        for role in ("controller", "login"):
+        for role in HUBS:
             yield Part(role, name, "replace", data.makeup[role] | cloud)
         yield Part("slurm", name, "update", published(data))
         for partition in spec.partitions:

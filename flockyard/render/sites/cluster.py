@@ -14,6 +14,7 @@ from flockyard.render.templates import Files, node_files, shell_variables, witho
 from flockyard.spec.errors import UserError
 from flockyard.spec.sites.cluster import (
     ADMIN,
+    HUBS,
     LARGEST_USER_DATA,
     MOST_NODES,
     VOLUME,
@@ -140,7 +141,7 @@ class UserData:
             role: hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:12]
             for role, inputs in self.makeup.items()
         }
-        found = {role: digests[role] for role in ("controller", "login")}
+        found = {role: digests[role] for role in HUBS}
         for partition in self.spec.partitions:
             found |= dict.fromkeys(
                 self.settings.nodes_of(partition), digests[f"compute-{partition}"]

@@ -32,6 +32,7 @@ DEFAULT_CIDR = "10.200.0.0/22"
 MOST_NODES = 1000
 VOLUME = "/srv/cluster"
 BLANK = "blank"
+HUBS = ("controller", "login")  # The machines that are not nodes.
 LARGEST_USER_DATA = 65535 // 4 * 3  # Nova counts it in base64.
 OWN_USER_DATA = 12 * 1024  # Set aside for our scripts.
 # The network, the router, up to three DHCP agents, the broadcast, the controller and the login.
