@@ -129,30 +129,43 @@ class Deployment:
 def connect(env: str) -> Deployment:
     folder = locate(env)
     settings = load_settings(folder)
-    project, stack = folder.resolve().parent.parent, folder.resolve().name
-    if not (settings.aws or settings.own_collector):
+    if not settings.aws:
+        if settings.own_collector:
+            return _in_its_project(folder, settings)
         raise UserError(
             f"{folder / 'settings.yaml'} has neither `aws` nor `own_collector`: no pool"
         )
-    if is_the_labs(settings) and "AWS_ENDPOINT_URL" not in os.environ:
-        from flockyard.lab.access import running_lab
-
-        lab = running_lab()
-        os.environ.pop("AWS_PROFILE", None)
-        os.environ.pop("AWS_SESSION_TOKEN", None)
-        os.environ.update(lab.env)
-        folder, project, stack = lab.environment, lab.project, lab.stack
-        settings = load_settings(folder)
-    deployment = Deployment(pool_name(folder, settings), settings, folder, project, stack)
-    if settings.aws:
-        with aws_errors("use your AWS credentials"):
-            account = deployment.session.client("sts").get_caller_identity()["Account"]
-        if account != settings.aws.account:
-            raise UserError(
-                f"your AWS credentials are for account {account}, but {folder / 'settings.yaml'} "
-                f"names {settings.aws.account}: choose others, as with AWS_PROFILE"
-            )
+    deployment = reach(env)
+    with aws_errors("use your AWS credentials"):
+        account = deployment.session.client("sts").get_caller_identity()["Account"]
+    if account != settings.aws.account:
+        raise UserError(
+            f"your AWS credentials are for account {account}, but {folder / 'settings.yaml'} "
+            f"names {settings.aws.account}: choose others, as with AWS_PROFILE"
+        )
     return deployment
+
+
+def reach(env: str) -> Deployment:
+    """If it is the lab's, this process takes the lab's clouds and Pulumi for the user's own."""
+    folder = locate(env)
+    settings = load_settings(folder)
+    is_lab = is_the_labs(settings) if settings.aws else env == "lab"
+    if not is_lab or "AWS_ENDPOINT_URL" in os.environ:
+        return _in_its_project(folder, settings)
+    from flockyard.lab.access import running_lab
+
+    lab = running_lab()
+    os.environ.clear()
+    os.environ.update(lab.env)
+    settings = load_settings(lab.environment)
+    name = pool_name(lab.environment, settings)
+    return Deployment(name, settings, lab.environment, lab.project, lab.stack)
+
+
+def _in_its_project(folder: Path, settings: Settings) -> Deployment:
+    project, stack = folder.resolve().parent.parent, folder.resolve().name
+    return Deployment(pool_name(folder, settings), settings, folder, project, stack)
 
 
 def is_the_labs(settings: Settings) -> bool:

@@ -1,6 +1,5 @@
 """`flockyard snapshot-volume`."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -16,27 +15,17 @@ def snapshot_volume(
     only_list: Annotated[bool, typer.Option("--list", help="Take and delete none.")] = False,
 ) -> None:
     """Take a snapshot of a Slurm cluster's homes, queue and accounts."""
-    from flockyard.cli.remote import locate
+    from flockyard.cli.remote import reach
     from flockyard.cli.tables import print_table
     from flockyard.openstack.cloud import connected, prefix_of
     from flockyard.openstack.snapshots import Snapshots
-    from flockyard.spec.environment import load_environment
 
-    folder = locate(env)
-    if env == "lab":
-        from flockyard.lab.access import running_lab
-
-        lab = running_lab()
-        for foreign in [name for name in os.environ if name.startswith("OS_")]:
-            del os.environ[foreign]
-        os.environ.update(lab.env)
-        folder = lab.environment
-    environment = load_environment(folder)
-    clusters = environment.settings.clusters
+    deployment = reach(env)
+    clusters = deployment.settings.clusters
     if not (settings := clusters.get(name := cluster.lower())):
         raise UserError(f"{env} has no cluster {cluster}. It has: {', '.join(clusters) or 'none'}")
     with connected(settings.cloud) as connection:
-        snapshots = Snapshots(connection, prefix_of(environment.name, name))
+        snapshots = Snapshots(connection, prefix_of(deployment.name, name))
         deleted: list[str] = []
         if not only_list:
             print(f"Took the snapshot {snapshots.take()}.", flush=True)

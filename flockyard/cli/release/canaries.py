@@ -1,6 +1,5 @@
 """The ways by which `flockyard smoke` gets its canaries into an environment."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from flockyard.cli.remote import Deployment, connect, locate
+from flockyard.cli.remote import Deployment, connect, locate, reach
 from flockyard.programs import output_of
 from flockyard.release.smoke.cluster import try_partition
 from flockyard.release.smoke.pool import CanaryReport, try_pool
@@ -40,8 +39,9 @@ def try_environment(
     if settings.own_collector:
         found += _from_this_schedd(environment, judge, timeout, tell)
     for cluster, subject in _partitions(environment):
+        deployment = deployment or reach(env)
         tell(f"{subject.name}: it is submitted with sbatch")
-        found.append(try_partition(subject, _login_address(env, folder, cluster), judge, timeout))
+        found.append(try_partition(subject, _login_address(deployment, cluster), judge, timeout))
     if not found:
         tell("There is nothing to try: no workers, no pilots, and no cluster with nodes.")
     return environment.name, found
@@ -91,16 +91,10 @@ def _partitions(environment: Environment) -> Iterator[tuple[str, Verdict]]:
                     yield name, Verdict(name=path, kind="partition", instance_type=flavor)
 
 
-def _login_address(env: str, folder: Path, cluster: str) -> str:
-    project, stack = folder.resolve().parent.parent, folder.resolve().name
-    if env == "lab":
-        from flockyard.lab.access import running_lab
-
-        lab = running_lab()
-        os.environ.update(lab.env)
-        project, stack = lab.project, lab.stack
+def _login_address(deployment: Deployment, cluster: str) -> str:
     output = "stack", "output", f"login_address_{cluster}", "--non-interactive"
     try:
-        return output_of("pulumi", *output, "--stack", stack, cwd=project).decode().strip()
+        printed = output_of("pulumi", *output, "--stack", deployment.stack, cwd=deployment.project)
     except UserError as error:
         raise UserError(f"the address of the cluster {cluster} is unknown: {error}") from None
+    return printed.decode().strip()
