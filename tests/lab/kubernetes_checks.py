@@ -16,6 +16,11 @@ NAMESPACE, NAME = "research", "flockyard-lab--pods-agent"
 AGENT = f"--as=system:serviceaccount:{NAMESPACE}:{NAME}"
 # The lab's own agent would cancel these checks' pilots, so they get a namespace with no agent.
 SCRATCH = "checks"
+VERSIONS = {
+    "Deployment": "apps/v1",
+    "PodDisruptionBudget": "policy/v1",
+    **dict.fromkeys(("Role", "RoleBinding"), "rbac.authorization.k8s.io/v1"),
+}
 
 
 def kubectl(lab, arguments, body=None, namespace=NAMESPACE, check=True):
@@ -104,6 +109,22 @@ def a_pilot_with_gpus_selectors_tolerations_and_priority_is_admitted(lab):
     assert {"spot", "gpu"} <= {each["key"] for each in spec["tolerations"]}
 
 
+def with_the_role_edit_a_site_needs_an_account_that_was_given(lab):
+    kubectl(lab, "create rolebinding editor --clusterrole=edit --user=editor")
+
+    def refused(**settings):
+        declared = _declared({"namespace": NAMESPACE, "create_namespace": False, **settings})
+        trial = "--as=editor create --dry-run=server -f -"
+        return {
+            kind
+            for kind in declared
+            if "created" not in kubectl(lab, trial, _list_of(declared, [kind]), check=False)
+        }
+
+    assert refused() == {"Role", "RoleBinding"}
+    assert refused(service_account="robot") == set()
+
+
 def only_a_pilot_that_still_pends_is_cancelled(lab):
     group = _scratch_site(lab, {}, node_selector={"checks": "open"})
     provider = Kubernetes(SimpleNamespace(options={}), _as_agent(lab))
@@ -131,24 +152,35 @@ def only_a_pilot_that_still_pends_is_cancelled(lab):
         kubectl(lab, "delete jobs --all", namespace=SCRATCH)
 
 
-def _scratch_site(lab, settings, **pilots):
-    """Declares all of a site but its agent, and returns its pilots' group."""
+def give_account(lab, name):
+    """As a wary administrator would, with the rights that docs/kubernetes.md lists."""
+    account = {"metadata": {"name": name}, "automountServiceAccountToken": False}
+    kubectl(lab, "create -f -", {"apiVersion": "v1", "kind": "ServiceAccount", **account})
+    rights = {"jobs": "create,list,delete", "pods": "list,delete", "secrets": "create"}
+    for resource, verbs in rights.items():
+        role = f"{name}-{resource}"
+        kubectl(lab, f"create role {role} --resource={resource} --verb={verbs}")
+        kubectl(lab, f"create rolebinding {role} --role={role} --serviceaccount={NAMESPACE}:{name}")
+
+
+def _declared(settings, **pilots):
     spec = PilotsSpec(site="trial", cores=1, memory=1, disk=1, image="flockyard-lab:1", **pilots)
     site = ManagedSite(
-        site=Site(kubernetes={**settings, "namespace": SCRATCH}),
-        pilots={"trial": spec},
-        limits={"trial": Limit(max=2)},
+        site=Site(kubernetes=settings), pilots={"trial": spec}, limits={"trial": Limit(max=2)}
     )
-    declared = manifests(PoolSpec(name="lab", layout="inbound"), "", "trial", site)
-    items = [
-        {"apiVersion": version, "kind": kind, **declared[kind]}
-        for version, kinds in {
-            "v1": ("Namespace", "ResourceQuota", "ServiceAccount"),
-            "rbac.authorization.k8s.io/v1": ("Role", "RoleBinding"),
-        }.items()
-        for kind in kinds
-    ]
-    kubectl(lab, "apply -f -", {"apiVersion": "v1", "kind": "List", "items": items}, SCRATCH)
+    return manifests(PoolSpec(name="lab", layout="inbound"), "", "trial", site)
+
+
+def _list_of(declared, kinds):
+    items = [{"apiVersion": VERSIONS.get(k, "v1"), "kind": k, **declared[k]} for k in kinds]
+    return {"apiVersion": "v1", "kind": "List", "items": items}
+
+
+def _scratch_site(lab, settings, **pilots):
+    """Declares all of a site but its agent, and returns its pilots' group."""
+    declared = _declared({**settings, "namespace": SCRATCH}, **pilots)
+    kinds = "Namespace", "ResourceQuota", "ServiceAccount", "Role", "RoleBinding"
+    kubectl(lab, "apply -f -", _list_of(declared, kinds), SCRATCH)
     hard = declared["ResourceQuota"]["spec"]["hard"].keys()
     quota = "get quota pilots -o jsonpath='{.status.used}'"
     wait_for(lambda: hard <= json.loads(kubectl(lab, quota, namespace=SCRATCH) or "{}").keys())

@@ -149,7 +149,8 @@ def test_at_each_site_a_job_reaches_no_token_and_one_far_over_its_memory_is_held
     assert "from-a-job" not in lab.sh("collector", "condor_status -af Name")
 
 
-def test_a_busy_pod_is_not_evicted_and_if_it_is_deleted_its_job_has_time_to_save(lab):
+def job_that_saves(lab):
+    """Once it runs, with the name of its pod."""
     script = "[ ! -e saved ] || { cat saved; touch result; exit; }\n"
     script += "trap 'sleep 5; echo my work >saved; exit 1' TERM\ntouch /tmp/runs; sleep 900 & wait"
     resumes = {"transfer_output_files": "result", "+OnInterruption": '"resume"'}
@@ -158,13 +159,30 @@ def test_a_busy_pod_is_not_evicted_and_if_it_is_deleted_its_job_has_time_to_save
     wait_for(lambda: lab.sh("kubernetes", "pgrep -fx 'sleep 900'", check=False))
     running = "get pods -l flockyard-pilot --field-selector=status.phase=Running -o name"
     [pod] = kubectl(lab, running).removeprefix("pod/").split()
-    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-    evict = f"create --raw=/api/v1/namespaces/{NAMESPACE}/pods/{pod}/eviction -f -"
-    assert "disruption budget" in kubectl(lab, evict, eviction, check=False)
+    return job, pod
 
-    kubectl(lab, f"delete pod {pod}")
+
+def evict(lab, pod):
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+    request = f"create --raw=/api/v1/namespaces/{NAMESPACE}/pods/{pod}/eviction -f -"
+    return kubectl(lab, request, eviction, check=False)
+
+
+def starts_and_output(lab, job):
     ad = wait_for(lambda: (ad := job.ad()).get("JobStatus") == COMPLETED and ad)
-    assert (ad["NumJobStarts"], lab.sh("home", f"cat {job.name}.out")) == (2, "my work")
+    return ad["NumJobStarts"], lab.sh("home", f"cat {job.name}.out")
+
+
+def test_a_busy_pod_is_not_evicted_and_if_it_is_deleted_its_job_has_time_to_save(lab):
+    job, pod = job_that_saves(lab)
+    assert "disruption budget" in evict(lab, pod)
+    kubectl(lab, f"delete pod {pod}")
+    assert starts_and_output(lab, job) == (2, "my work")
+
+
+def deploy_pods(lab, **values):
+    change(lab.environment, **YAML().load(ROOT / "environments/lab/with/kubernetes.yaml"))
+    lab.up(settings={"sites": {"pods": {"kubernetes": values}}})
 
 
 @pytest.mark.parametrize(
@@ -174,6 +192,7 @@ def test_a_busy_pod_is_not_evicted_and_if_it_is_deleted_its_job_has_time_to_save
         kubernetes_checks.the_agent_sees_no_other_sites_pilots_in_its_namespace,
         kubernetes_checks.a_privileged_pod_and_one_over_the_quota_are_refused,
         kubernetes_checks.a_pilot_with_gpus_selectors_tolerations_and_priority_is_admitted,
+        kubernetes_checks.with_the_role_edit_a_site_needs_an_account_that_was_given,
         kubernetes_checks.only_a_pilot_that_still_pends_is_cancelled,
     ],
 )
@@ -215,6 +234,16 @@ def test_smoke_runs_a_canary_on_each_kind_of_pilot_and_on_a_private_worker(lab):
 
 
 @pytest.mark.optional
+def test_with_a_given_account_and_no_budget_a_pilot_runs_and_its_evicted_job_saves(lab):
+    kubernetes_checks.give_account(lab, "batch.robot")
+    deploy_pods(lab, service_account="batch.robot", disruption_budget=False)
+    assert "flockyard" not in kubectl(lab, "get serviceaccounts,roles,rolebindings,pdb -o name")
+    job, pod = job_that_saves(lab)
+    assert '"Success"' in evict(lab, pod)
+    assert starts_and_output(lab, job) == (2, "my work")
+
+
+@pytest.mark.optional
 def test_retire_releases_a_namespace_that_was_made_for_the_pilots_that_it_names(lab):
     def is_protected():
         resources = json.loads(lab.pulumi("stack", "export").stdout)["deployment"]["resources"]
@@ -223,9 +252,7 @@ def test_retire_releases_a_namespace_that_was_made_for_the_pilots_that_it_names(
         )
 
     lab.flockyard("retire", "lab", "pods")  # A tenant has nothing to release.
-    change(lab.environment, **YAML().load(ROOT / "environments/lab/with/kubernetes.yaml"))
-    own = {"namespace": "own", "create_namespace": True, "uid": 65534}
-    lab.up(settings={"sites": {"pods": {"kubernetes": own}}})
+    deploy_pods(lab, namespace="own", create_namespace=True, uid=65534, service_account=None)
     assert is_protected()
     lab.flockyard("retire", "lab", "pods")
     assert not is_protected()

@@ -67,6 +67,16 @@ def site(**values):
         (site(slurm={"scrontab_options": "--qos=a"}), "sites.campus.slurm", "`agent: scrontab`"),
         (pilots(overflow_after="2m"), "pilots.campus", "cancelled after `pending`"),
         (pods(namespace=None), "sites.pods.kubernetes", "give the `namespace`"),
+        (
+            pods(service_account="robot", create_namespace=True),
+            "sites.pods.kubernetes",
+            "needs `create_namespace: false`",
+        ),
+        (
+            pods(service_account="system:serviceaccount:research:robot"),
+            "sites.pods.kubernetes.service_account",
+            "its name alone",
+        ),
         (pods(uid=0), "sites.pods.kubernetes.uid", "other than root's"),
         (site(tarball="http://a/b"), "sites.campus.tarball", "https URL"),
     ],

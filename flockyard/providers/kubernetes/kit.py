@@ -18,6 +18,8 @@ Object = dict[str, Any]
 AGENT_MIB = 256
 # Beside the jobs' disk: HTCondor's logs, and a tarball of it.
 PILOT_OWN_GIB = 1
+# More pilots than can run. `max` would not do, since pilots run on when it is lowered.
+UNREACHABLE = 1_000_000
 ARCHES = {"x86_64": "amd64", "arm64": "arm64"}
 RULES = [
     {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["create", "list", "delete"]},
@@ -66,7 +68,7 @@ def manifests(pool: PoolSpec, collector: str, name: str, site: ManagedSite) -> d
     return {
         **(_namespace(own, site) if settings.create_namespace else {}),
         **({} if settings.service_account else _account(own)),
-        **({"PodDisruptionBudget": _budget(own, site)} if settings.disruption_budget else {}),
+        **({"PodDisruptionBudget": _budget(own)} if settings.disruption_budget else {}),
         "ConfigMap": {**agent, "data": {_key(path): text for path, text in files.items()}},
         "Deployment": {**agent, "spec": _deployment(pool, site, own, files)},
     }
@@ -93,10 +95,9 @@ def _account(own: _Own) -> dict[str, Object]:
     }
 
 
-def _budget(own: _Own, site: ManagedSite) -> Object:
+def _budget(own: _Own) -> Object:
     """No running pilot may be evicted. For the pods of Jobs, only a whole minimum can say so."""
-    most = sum(site.limits[group].machines(each.cores) for group, each in site.pilots.items())
-    spec = {"minAvailable": max(most, 1), "selector": {"matchLabels": own.labelled("pilot")}}
+    spec = {"minAvailable": UNREACHABLE, "selector": {"matchLabels": own.labelled("pilot")}}
     return {**own.named(own.pilots), "spec": spec}
 
 
@@ -122,6 +123,8 @@ def _deployment(pool: PoolSpec, site: ManagedSite, own: _Own, files: Files) -> O
         {"name": "tmp", "emptyDir": {}},
     ]
     pod = _pod(settings, container, volumes)
+    pod["serviceAccountName"] = settings.service_account or own.agent
+    pod["automountServiceAccountToken"] = True  # An account that was given may say otherwise.
     if not settings.agent_image:
         pod["nodeSelector"]["kubernetes.io/arch"] = ARCHES[arch]
     digest = hashlib.sha256(json.dumps(files).encode()).hexdigest()
@@ -131,7 +134,7 @@ def _deployment(pool: PoolSpec, site: ManagedSite, own: _Own, files: Files) -> O
         "selector": {"matchLabels": labels},
         "template": {
             "metadata": {"labels": labels, "annotations": {"flockyard-files": digest}},
-            "spec": {**pod, "serviceAccountName": settings.service_account or own.agent},
+            "spec": pod,
         },
     }
 

@@ -9,6 +9,7 @@ from flockyard.spec.reading.values import Line, Lower, Model, OneOrMany, matchin
 
 NOBODY = 65534
 _WORD = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _EFFECTS = {each.lower(): each for each in ("NoSchedule", "PreferNoSchedule", "NoExecute")}
 
 
@@ -27,8 +28,13 @@ Effect = Annotated[
     rewriting(lambda text: _EFFECTS.get(text.strip().lower(), text)),
 ]
 ImageName = Annotated[str, matching(r"\w[\w./:@-]{0,254}", "name an image, as NAME:TAG")]
+NamespaceName = Annotated[str, Lower, matching(_DNS_LABEL, "use up to 63 of a-z, 0-9 and -")]
 ObjectName = Annotated[
-    str, Lower, matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "use up to 63 of a-z, 0-9 and -")
+    str,
+    Lower,
+    matching(
+        rf"(?!.{{254}}){_DNS_LABEL}(\.{_DNS_LABEL})*", "give its name alone, of a-z, 0-9, - and ."
+    ),
 ]
 LabelKey = Annotated[str, matching(rf"([a-z0-9.-]{{1,253}}/)?{_WORD}", "name a Kubernetes label")]
 LabelValue = Annotated[str, matching(f"({_WORD})?", "use up to 63 letters, digits and _ . -")]
@@ -48,7 +54,7 @@ Tolerations = Annotated[tuple[Toleration, ...], Field(max_length=20)]
 
 class KubernetesSite(Model):
     context: Line | None = None
-    namespace: ObjectName | None = None
+    namespace: NamespaceName | None = None
     create_namespace: bool = True
     service_account: ObjectName | None = None
     uid: Uid = NOBODY
