@@ -1,11 +1,17 @@
 """A cluster of two nodes, with real Slurm, under the real engine. The tests run in order."""
 
 import json
+import re
+import shutil
+import subprocess
+import sys
 
 import pytest
 
+from flockyard.lab.access import running_lab
 from tests.cluster.campus import KEY, write_campus
 from tests.cluster.running import CONTROLLER, FIRST, LOGIN, SECOND, UP, Campus
+from tests.environments import ROOT
 from tests.lab.harness import wait_for
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow, pytest.mark.optional]
@@ -60,6 +66,28 @@ def test_smoke_goes_through_sbatch_and_cancels_a_canary_that_cannot_start(lab):
     lab.sh(LOGIN, "scontrol update PartitionName=main State=UP", root=True)
     assert done.returncode == 1
     assert "after 1 s its job is PENDING (PartitionDown)" in done.stdout
+
+
+def test_the_docs_cron_line_keeps_the_last_snapshots_and_mails_only_a_failure(lab, tmp_path):
+    line = re.search(r"(?m)^0 3 \* \* \* (.*)", (ROOT / "docs/cluster.md").read_text())[1]
+    (tmp_path / "flockyard-env").symlink_to(sys.prefix)
+    write_campus(tmp_path / "pool/environments/prod", settings={"cloud": "lab"})
+    clouds = tmp_path / ".config/openstack/clouds.yaml"
+    clouds.parent.mkdir(parents=True)
+    shutil.copy(running_lab(lab.client.folder).env["OS_CLIENT_CONFIG_FILE"], clouds)
+
+    def mailed():
+        crons = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
+        command = ["/bin/sh", "-c", line.replace("--keep 7", "--keep 2")]
+        done = subprocess.run(command, env=crons, cwd=tmp_path, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    oldest = lab.snapshot()
+    assert (mailed(), mailed()) == ("", "")
+    listed = lab.flockyard("snapshot-volume", "lab", "campus", "--list").stdout
+    assert listed.count("available") == 2 and oldest not in listed
+    clouds.write_text("clouds: {}")
+    assert "lab was not found" in mailed()
 
 
 def test_a_drain_that_runs_out_of_time_says_so_and_ends_no_job(lab):
