@@ -197,7 +197,7 @@ def test_the_boundary_takes_nothing_from_the_pools_roles(stack):
         for action in statement["Action"]
         for resource in statement["Resource"]
     ]
-    assert len({name for name, _ in granted}) == 4
+    assert len({name for name, _ in granted}) == 5
     assert [each for each in granted if not allows(*each)] == []
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from fnmatch import fnmatchcase
 
 import pytest
 from google.protobuf.json_format import MessageToDict
@@ -11,6 +12,7 @@ from pulumi.runtime.mocks import MockMonitor
 import pulumi_flockyard as flockyard
 from flockyard.spec.environment import load_environment
 from flockyard.spec.prices import HOURS_A_MONTH
+from pulumi_flockyard.aws.ci_rights import Rights
 from tests.cluster.mocked import run_mocked
 from tests.environments import copy_of
 from tests.release.diff.test_components import Cloud
@@ -132,6 +134,24 @@ def test_an_idle_pool_pays_for_endpoints_only_if_its_lambda_has_no_other_way(
     assert sum(e.get("vpcEndpointType") == "Interface" for e in found.values()) == endpoints
     fixed = json.loads(found["flockyard-dev-manifest"]["content"])["fixed_cost"]
     assert round(HOURS_A_MONTH * fixed["per_hour"], 2) == dollars
+
+
+def test_the_deploy_role_may_make_every_role_that_a_pool_has():
+    def autoscaler(collector):
+        flockyard.Autoscaler("lab", collector=collector)
+
+    def workers(collector):
+        flockyard.Workers(
+            "lab_linux", name="linux", collector=collector, spec=SPEC, catalog=CATALOG
+        )
+
+    roles = [r["object"] for r in declared(workers, autoscaler) if r["type"].endswith(":Role")]
+    rights = Rights("lab", "aws", "1", "us-east-1").deploy("key", "boundary")
+    [allowed] = (each["Resource"] for each in rights if "iam:CreateRole" in each["Action"])
+    assert len(roles) == 5
+    for role in roles:
+        arn = f"arn:aws:iam::1:role/{role['namePrefix']}0"
+        assert any(fnmatchcase(arn, pattern) for pattern in allowed), arn
 
 
 def test_the_budgets_alarms_say_what_will_happen_and_aws_checks_the_bill_by_our_tag():

@@ -60,7 +60,8 @@ def stack(tmp_path_factory):
         stack.boundary = boundary["Policy"]["Arn"]
         ec2 = stack.client("ec2")
         vpc = ec2.create_vpc(CidrBlock="10.9.0.0/16")["Vpc"]["VpcId"]
-        subnet = ec2.create_subnet(VpcId=vpc, CidrBlock="10.9.0.0/24")["Subnet"]["SubnetId"]
+        place = {"VpcId": vpc, "AvailabilityZone": f"{REGION}a"}
+        subnet = ec2.create_subnet(CidrBlock="10.9.0.0/24", **place)["Subnet"]["SubnetId"]
         made = ec2.create_security_group(GroupName="theirs", Description="Theirs", VpcId=vpc)
         stack.group = made["GroupId"]
         aws = {"account": ACCOUNT, "tags": {"Team": "R+D"}, "permissions_boundary": stack.boundary}

@@ -118,6 +118,7 @@ def test_with_no_aws_there_is_no_catalog_and_nothing_is_rendered_for_it(sites):
         ({"settings": {"negotiator": {"priority_factors": {"ann": 10}}}}, False),
         ({"release": {"workers": {"linux": {"instance_types": "c7i.large"}}}}, False),
         ({"release": {"workers": {"linux": {"provides": "/opt/solver"}}}}, False),
+        ({"release": {"health": {"second_opinion": "9m"}}}, False),
         (site(price_per_core_hour=0.01), False),
         ({"settings": {"limits": {"campus": {"max": 0}}, "budget": {"per_hour": 9}}}, False),
     ],

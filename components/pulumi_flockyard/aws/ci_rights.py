@@ -223,7 +223,7 @@ class Rights:
 
     def _iam(self, *kinds: str) -> list[str]:
         """By part, since `flockyard-prod-*` would take in a pool named prod-eu."""
-        parts = ("_", "-autoscaler", "-collector", "-schedule")
+        parts = ("_", "-autoscaler", "-clock", "-collector", "-schedule")
         starts = [f"flockyard-{self.pool}{part}"[:ROLE_PREFIX] for part in parts]
         return [f"arn:{self.partition}:iam::{self.account}:{k}/{s}*" for k in kinds for s in starts]
 

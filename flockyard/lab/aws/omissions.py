@@ -1,5 +1,5 @@
-"""What moto leaves out: a subnet's IPv6 range, the check of a schedule's rate, and tags that it
-does not give back as they were given, so that a second `pulumi up` would see drift."""
+"""What moto leaves out: a subnet's IPv6 range, an endpoint's routes, the check of a schedule's
+rate, and tags that it does not give back as they were given, which Pulumi would see as drift."""
 
 import re
 from typing import Any
@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from moto.ec2.models.launch_templates import LaunchTemplateBackend
 from moto.ec2.models.subnets import Subnet
+from moto.ec2.models.vpcs import VPCEndPoint
 from moto.s3.responses import S3Response
 from moto.scheduler.exceptions import ValidationException
 from moto.scheduler.models import EventBridgeSchedulerBackend
@@ -41,6 +42,18 @@ def _ipv6_ranges(subnet: Any) -> list[dict[str, Any]]:
 
 
 Subnet.ipv6_cidr_block_association_set = property(_ipv6_ranges)  # type: ignore[assignment,method-assign]
+
+
+@wraps(VPCEndPoint)
+def modify(original: Any, endpoint: Any, *args: Any) -> None:
+    """moto gives a route table that is added no route, and then cannot delete the endpoint."""
+    before, prefixes = set(endpoint.route_table_ids), endpoint.destination_prefix_list_id
+    original(endpoint, *args)
+    for table in set(endpoint.route_table_ids) - before:
+        route = {"gateway_id": endpoint.id, "destination_prefix_list_id": prefixes}
+        endpoint.ec2_backend.create_route(table, None, **route)
+    for table in before - set(endpoint.route_table_ids):
+        endpoint.ec2_backend.delete_route(table, prefixes)
 
 
 @wraps(S3Response)

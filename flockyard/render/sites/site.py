@@ -18,7 +18,7 @@ from flockyard.spec.pool import PoolSpec
 JOIN_SECONDS = 300
 # Not in /tmp, where a pod's jobs may write.
 POD_SCRATCH = "/flockyard"
-_OF_PILOTS = {"burst_after", "burst_constraint", "jobs", "health", "defrag", "gpu_rules"}
+_OF_PILOTS = {"burst_after", "burst_constraint", "jobs", "gpu_rules"}
 
 
 def agent_files(
