@@ -11,6 +11,7 @@ from flockyard.render.features.part import Machine
 from flockyard.render.join_kit import kit_files
 from flockyard.spec.errors import UserError
 from flockyard.spec.pool import PoolSpec
+from tests.environments import ROOT
 
 CLOUD = ["192.0.2.2/32", "192.0.2.3/32"]
 OWN = {"layout": "inbound", "own_collector": "cm.example.org:9620"}
@@ -102,3 +103,11 @@ def test_wrong_input_for_store_tokens_is_refused_without_being_quoted(printed, c
     with pytest.raises(UserError, match=cause) as refusal:
         secrets_from(printed.encode(), "prod")
     assert "secret" not in str(refusal.value)
+
+
+def test_the_labs_windows_has_every_tool_that_the_kit_runs():
+    scripts = "".join(text for name, text in kit().items() if name.endswith(".ps1"))
+    used = set(re.findall(r"Invoke-\w+ condor_(\w+)", scripts))
+    installer = (ROOT / "flockyard/lab/windows/system/install-condor.sh").read_text()
+    assert "qedit" in used
+    assert used <= set(re.search(r"for tool in ([^;]*);", installer)[1].split())

@@ -3,8 +3,8 @@
 set -eu
 mkdir -p /c/Condor/bin /etc/condor/tokens.d /etc/condor/passwords.d /etc/condor/config.d
 cd /c/Condor
-for tool in advertise config_val history off on ping q reconfig restart rm status store_cred submit \
-    token_create token_list version wait who; do
+for tool in advertise config_val history off on ping q qedit reconfig restart rm status store_cred \
+    submit token_create token_list vacate_job version wait who; do
     ln -sf /opt/windows/tool.sh "bin/condor_$tool.exe"
 done
 ln -sf /opt/windows/softkill.sh bin/condor_softkill.exe
