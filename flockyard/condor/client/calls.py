@@ -258,6 +258,8 @@ def _configure(tokens: Path, private_network: str) -> None:
         "SEC_CLIENT_ENCRYPTION": "REQUIRED",
         "SEC_CLIENT_INTEGRITY": "REQUIRED",
         "PRIVATE_NETWORK_NAME": private_network,
+        # A Lambda's own IPv4 address is link-local. Beside one of IPv6, HTCondor would ignore it.
+        "ENABLE_IPV4": "true" if private_network else "",
     }
     for name in [name for name in os.environ if name.upper().startswith("_CONDOR_")]:
         del os.environ[name]
