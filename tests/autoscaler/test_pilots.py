@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 from dataclasses import replace
 
 import pytest
@@ -188,6 +189,23 @@ def test_a_silent_sites_pilots_run_on_and_are_still_counted(world):
     world.run(60)
     assert [each.state for each in world.status().machines] == ["ready", "ready"]
     assert len(world.campus.jobs) == 2
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_a_pilot_that_nobody_hears_is_lost_only_once_its_site_says_that_it_is_gone(world, is_gone):
+    world.submit(1, **LONG)
+    world.until(world.where)
+    [(node, pilot)], [job] = world.pool.workers.items(), world.campus.jobs
+    world.run(20)
+    world.campus.agent, world.pilots, pilot.silent_until = None, lambda _: {}, math.inf
+    world.restart_collector()
+    world.run(300)
+    assert not world.pool.lost
+    if is_gone:
+        job.state, job.ended_at = "ended", world.now
+    world.campus.restart_agent()
+    world.run(60)
+    assert list(world.pool.lost) == [node] * is_gone
 
 
 def test_nothing_is_bought_before_the_sites_have_found_a_restarted_collector(world):

@@ -14,6 +14,7 @@ from flockyard.autoscaler.policy.observation import CollectorView, Observation
 from flockyard.autoscaler.rules import Rules
 from flockyard.autoscaler.status import Decision
 from flockyard.providers.interface import LAG_SECONDS, GroupListing
+from flockyard.spec import names
 
 _MOST_NAMED = 500
 _MOST_ASKED = 500
@@ -26,7 +27,10 @@ def to_ask_about(
         return []
     losses = _standing(rules, state, listings, state.losses)
     due = [n for n, loss in losses.items() if not loss.is_sure and _is_long_ago(rules, loss.since)]
-    return due[:_MOST_ASKED]
+    # A site that cannot tell of its pilots is no witness.
+    blind = (rules.groups[name].site for name, listing in listings.items() if listing.blind)
+    unknown = tuple(names.pilot_node(site, "") for site in blind if site)
+    return [name for name in due if not name.startswith(unknown)][:_MOST_ASKED]
 
 
 def review(rules: Rules, state: State, seen: Observation) -> State:
