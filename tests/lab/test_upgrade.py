@@ -128,6 +128,10 @@ def test_no_job_restarts_no_machine_is_forgotten_and_the_cost_reads_the_same(new
     assert {each for each in gone if not each[1].endswith("-bundle")} == {
         ("FunctionEventInvokeConfig", "flockyard-lab-autoscaler"),  # It is the clock's now.
         ("Group", "flockyard-lab-collector"),
+        # The Lambda reaches these services over IPv6.
+        ("VpcEndpoint", "flockyard-lab-autoscaling"),
+        ("VpcEndpoint", "flockyard-lab-secretsmanager"),
+        ("SecurityGroup", "flockyard-lab-endpoints"),
     }
     # Where the lab runs Pulumi, a download would fail.
     pulumi(lab, "preview", "--expect-no-changes", XDG_CACHE_HOME=str(tmp_path))
