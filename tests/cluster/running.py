@@ -92,5 +92,5 @@ class Campus(Lab):
             options.append(f"-oProxyCommand=ssh {' '.join(options)} -W %h:%p {user}@{login}")
         variables = running_lab(self.client.folder).env | {"FLOCKYARD_LAB_KEY": str(key)}
         line = ["ssh", *options, f"{user}@{target}", command]
-        done = subprocess.run(line, env=variables, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(line, env=variables, stdout=subprocess.PIPE, text=True, timeout=300)
         return "refused" if done.returncode else done.stdout.strip()

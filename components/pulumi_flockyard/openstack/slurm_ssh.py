@@ -1,6 +1,7 @@
 """How Pulumi runs a cluster's own scripts: over SSH, as its administrator."""
 
 import subprocess
+import tempfile
 from typing import Any
 
 from flockyard.spec.errors import UserError
@@ -25,13 +26,20 @@ def to_controller(properties: Properties) -> list[str]:
 
 
 def run(ssh: list[str], command: str, seconds: float, stdin: bytes = b"") -> Answer:
-    try:
-        done = subprocess.run([*ssh, command], input=stdin, capture_output=True, timeout=seconds)
-    except FileNotFoundError:
-        raise UserError("Pulumi reaches a cluster over SSH: install an OpenSSH client.") from None
-    except subprocess.TimeoutExpired:
-        return UNREACHABLE, f"{ssh[-1]} does not answer"
-    return done.returncode, (done.stdout + done.stderr).decode(errors="replace").strip()
+    # Not a pipe, which the `ssh` of the jump could hold open after the command has ended.
+    with tempfile.TemporaryFile() as errors:
+        try:
+            done = subprocess.run(
+                [*ssh, command], input=stdin, stdout=subprocess.PIPE, stderr=errors, timeout=seconds
+            )
+        except FileNotFoundError:
+            raise UserError(
+                "Pulumi reaches a cluster over SSH: install an OpenSSH client."
+            ) from None
+        except subprocess.TimeoutExpired:
+            return UNREACHABLE, f"{ssh[-1]} does not answer"
+        errors.seek(0)
+        return done.returncode, (done.stdout + errors.read()).decode(errors="replace").strip()
 
 
 def _known_as(part: str, properties: Properties) -> list[str]:
