@@ -37,6 +37,10 @@ function Remove-Item($Path, [switch] $DeleteKey, [switch] $Recurse, [switch] $Fo
     Microsoft.PowerShell.Management\\Remove-Item -Path $Path -Recurse:$Recurse -Force:$Force
 }
 """
+# What Packer's built-in source needs in place of a machine. Validation connects to nothing.
+NULL_SOURCE = "".join(
+    f'{way}_host = "127.0.0.1"\n{way}_password = "none"\n' for way in ("ssh", "winrm")
+)
 
 
 @pytest.fixture(params=["linux", "windows"])
@@ -62,7 +66,8 @@ def test_packer_accepts_all_of_a_template_but_the_source_that_needs_a_plugin(tem
     packer(template, "validate", "-syntax-only")
     for file in template.glob("*.pkr.hcl"):
         text = re.sub(r"(?ms)^packer \{.*?^\}", "", file.read_text())
-        text = re.sub(r"(?ms)^(source [^\n]*).*?^\}", '\\1\ncommunicator = "none"\n}', text)
+        text = re.sub(r"(?ms)^(source [^\n]*).*?^\}", f"\\1\n{NULL_SOURCE}}}", text)
+        text = re.sub(r"(user_data|disable_stop_instance) .*|aws_polling [^}]*\}", "", text)
         file.write_text(text.replace("amazon-ebs", "null"))
     assert "valid" in packer(template, "validate")
     arns = packer(template, "console", stdin="jsonencode(local.arns)")

@@ -38,7 +38,7 @@ def packer_files(name: str, bundle: str, workers: WorkersSpec, region: str) -> F
     }
     return {
         "image.auto.pkrvars.json": json.dumps(values, indent=2) + "\n",
-        **node_files("images", "variables.pkr.hcl"),
+        **node_files("images", "variables.pkr.hcl", "source.pkr.hcl"),
         **node_files(f"images/{workers.os}", "image.pkr.hcl", *SCRIPTS[workers.os]),
         **(node_files("linux", "aws.py") if workers.os == "linux" else {}),
     }
