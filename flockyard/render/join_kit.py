@@ -8,7 +8,10 @@ from pydantic import TypeAdapter
 from flockyard import __version__
 from flockyard.condor import staying
 from flockyard.condor.versions import HOME_FAULTY, HOME_MAJORS
+from flockyard.render.features.assembly import joined
+from flockyard.render.features.part import Machine
 from flockyard.render.templates import Files, condor_config, node_files, shell_variables, template
+from flockyard.render.timer import READER, TIMER
 from flockyard.spec import names
 from flockyard.spec.manifest import ManagedSite
 from flockyard.spec.pool import PoolSpec
@@ -17,20 +20,6 @@ from flockyard.spec.reading.values import check_name
 from flockyard.spec.settings import Address
 
 TOKEN_FILE = "token"
-TIMER = (
-    "timer",
-    "tools",
-    "rejoin",
-    "lost-jobs",
-    "stopped-jobs",
-    "shared-files",
-    "script-paths",
-    "tell-owners",
-    "demand",
-)
-"""What the schedd's timer runs."""
-READER = ("script-paths.awk", "shell-words.awk", "stock.txt")
-TIMER_ON_LINUX = (*(f"{name}.sh" for name in TIMER), *READER)
 SCRIPTS = ("check", "install", "kit", "uninstall", *TIMER)
 TEXTS = ("README.txt", "firewall-request.txt", "messages.txt")
 
@@ -65,6 +54,8 @@ def kit_files(
     if pool.own_collector:
         values["SITES"] = ",".join(map(check_name, sites))
     scripts = (*SCRIPTS, "mint") if pool.own_collector else SCRIPTS
+    # A submit machine has the same features on either system.
+    features = joined(Machine(pool, "submit", "linux", scripts_folder=f"$({prefix}_FOLDER)"))
     return {
         "kit.env": shell_variables(values),
         "home.conf": condor_config(
@@ -74,6 +65,7 @@ def kit_files(
             identity=identity,
             prefix=prefix,
             sites=sites,
+            features=features.config,
             shared_files=pool.policy.shared_files.get(home),
             # Unlike the rest of a configuration, EVALSET takes the newer syntax.
             paths=new_syntax(staying.paths_of_job(pool.policy.paths)),
@@ -81,7 +73,7 @@ def kit_files(
         "network.conf": condor_config("home-network", pool),
         "expected.txt": _expected(pool, collector, identity, prefix),
         **node_files("home", *(f"{name}.{kind}" for name in scripts for kind in ("sh", "ps1"))),
-        **node_files("features", "checkpoint.sh"),
+        **features.scripts,
         **node_files("home", "why.cpf", *READER),
         **_texts(pool, home, collector, firewall_addresses),
     }

@@ -33,8 +33,9 @@ def rules(**spec):
     return [" | ".join(rule).replace("our HTCondor ", "") for rule in found]
 
 
-def test_a_home_with_only_the_kit_has_every_rule_that_the_plain_files_give_a_schedd():
-    submit = Machine(PoolSpec(name="prod"), "submit", "linux")
+@pytest.mark.parametrize("system", ["linux", "windows"])
+def test_a_home_with_only_the_kit_has_every_rule_that_the_plain_files_give_a_schedd(system):
+    submit = Machine(PoolSpec(name="prod"), "submit", system)
     plain = "\n".join(feature(submit).config for feature in FEATURES)
     wanted, found = (set(re.findall(r"(?m)^ *(\w+) @?=", e)) for e in (plain, kit()["home.conf"]))
     assert "SYSTEM_PERIODIC_HOLD_FlockyardTooLong" in wanted

@@ -37,15 +37,21 @@ FEATURES: tuple[Callable[[Machine], Part], ...] = (
 )
 
 
-def features(machine: Machine) -> Part:
+def joined(machine: Machine) -> Part:
     parts = [feature(machine) for feature in FEATURES]
-    configs = [part.config for part in parts if part.config.strip()]
-    if not configs:
-        return Part()
     return Part(
-        "\n".join([machine.config("features", folder=FOLDERS[machine.os]), *configs]),
+        "\n".join(part.config for part in parts if part.config.strip()),
         {path: text for part in parts for path, text in part.scripts.items()},
     )
+
+
+def features(machine: Machine) -> Part:
+    """As a file of their own, which says where the scripts are."""
+    part = joined(machine)
+    if not part.config:
+        return Part()
+    head = machine.config("features", folder=FOLDERS[machine.os])
+    return Part(f"{head}\n{part.config}", part.scripts)
 
 
 def worker_features(pool: PoolSpec, workers: WorkersSpec) -> Files:

@@ -54,7 +54,7 @@ def policy(machine: Machine) -> Part:
     if machine.role != "submit":
         return Part()
     wrapper = node_files("features", "checkpoint.sh")
-    return Part(machine.config("interruptions", folder="$(FLOCKYARD_SCRIPTS)"), wrapper)
+    return Part(machine.config("interruptions", folder=machine.scripts_folder), wrapper)
 
 
 def reliability(machine: Machine) -> Part:

@@ -20,6 +20,7 @@ class Machine:
     os: Os
     spec: WorkersSpec | PilotsSpec | None = None
     """None at a home."""
+    scripts_folder: str = "$(FLOCKYARD_SCRIPTS)"
 
     @property
     def place(self) -> Literal["worker", "pilot", "home"]:
@@ -37,4 +38,4 @@ class Machine:
 class Part:
     config: str = ""
     scripts: Files = field(default_factory=dict)
-    """By their paths from $(FLOCKYARD_SCRIPTS)."""
+    """By their paths from the machine's `scripts_folder`."""

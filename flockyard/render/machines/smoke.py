@@ -2,8 +2,8 @@
 
 from importlib.resources import files
 
-from flockyard.render.join_kit import TIMER_ON_LINUX
 from flockyard.render.templates import Files, as_shipped, node_files
+from flockyard.render.timer import TIMER_ON_LINUX
 from flockyard.spec import names
 from flockyard.spec.pool import PoolSpec
 
