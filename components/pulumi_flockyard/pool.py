@@ -7,14 +7,14 @@ import pulumi
 from pulumi import Output
 
 from flockyard.spec import prices
-from flockyard.spec.capacity import COLLECTORS
+from flockyard.spec.capacity import collector_type
 from flockyard.spec.environment import Environment
 from flockyard.spec.release import COLLECTOR_DISK
 from flockyard.spec.settings import Aws
 from pulumi_flockyard.aws.autoscaler import Autoscaler
 from pulumi_flockyard.aws.collector import Collector
 from pulumi_flockyard.aws.flocking import FlockingTarget
-from pulumi_flockyard.aws.network import INTERFACE_ENDPOINTS, Network, serves_ipv6
+from pulumi_flockyard.aws.network import Network, NetworkArgs, serves_ipv6
 from pulumi_flockyard.aws.workers import Workers
 from pulumi_flockyard.component import Component, ComponentArgs, Outputs
 from pulumi_flockyard.openstack.slurm_cluster import SlurmCluster
@@ -68,7 +68,7 @@ class Pool(Component[PoolArgs]):
                 workers=list(self.workers.values()),
                 pilots=list(self.sites.values()),
                 budget=settings.budget,
-                fixed_cost=_fixed_cost(environment),
+                fixed_cost=_fixed_cost(environment, self.collector.network.args),
                 cordons=settings.cordons,
                 alarm_emails=settings.alarms.email,
                 service=settings.autoscaler == "service",
@@ -169,18 +169,15 @@ def _has_ipv6(environment: Environment) -> bool:
     return bool(aws and is_wanted and _has_endpoints(environment) and serves_ipv6(aws.region))
 
 
-def _fixed_cost(environment: Environment) -> prices.FixedCost:
-    settings, network = environment.settings, environment.settings.network
-    kind = environment.release.collector.instance_type
-    sizes = (known.get(kind) for known in (environment.catalog.instance_types, COLLECTORS))
-    instance = next(filter(None, (size.price("linux", "on-demand") for size in sizes if size)), 0)
-    is_ours, nat = not settings.own_collector, network.layout == "inbound" and not network.vpc
-    pays_for_endpoints = _has_endpoints(environment) and not (nat or _has_ipv6(environment))
+def _fixed_cost(environment: Environment, network: NetworkArgs) -> prices.FixedCost:
+    settings, is_ours = environment.settings, not environment.settings.own_collector
+    size = collector_type(environment.release, environment.catalog)
+    instance = (size.price("linux", "on-demand") if size else None) or 0
     return prices.fixed_cost(
         collector=is_ours * (instance + COLLECTOR_DISK * prices.DISK_PER_GIB_HOUR),
-        addresses=(is_ours and not network.vpn) + nat,
-        nat=nat,
-        endpoints=pays_for_endpoints * len(INTERFACE_ENDPOINTS),
+        addresses=(is_ours and not network.vpn) + network.has_nat,
+        nat=network.has_nat,
+        endpoints=len(network.paid_endpoints),
         secrets=2 + is_ours + len(settings.homes) + len(settings.sites),
         has_lambda=settings.autoscaler == "lambda",
     )

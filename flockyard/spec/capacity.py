@@ -44,6 +44,15 @@ COLLECTORS = {
 }
 
 
+def collector_type(release: Release, catalog: Catalog) -> InstanceType | None:
+    """The catalog's word on it comes first, and ours fills in what that lacks."""
+    name = release.collector.instance_type
+    listed, ours = catalog.instance_types.get(name), COLLECTORS.get(name)
+    if listed and ours and not listed.price("linux", "on-demand"):
+        return listed.model_copy(update={"prices": ours.prices})
+    return listed or ours
+
+
 @dataclass(frozen=True)
 class Size:
     """At its limits, with a job on every core."""
@@ -128,8 +137,7 @@ def refusals(release: Release, settings: Settings, catalog: Catalog) -> Iterator
 def warnings(release: Release, settings: Settings, catalog: Catalog) -> Iterator[Finding]:
     size, update = size_of(release, settings, catalog), settings.intervals.update
     allowed = f"the {size.machines:,} machines with {size.cores:,} cores that the limits allow"
-    name = release.collector.instance_type
-    named = catalog.instance_types.get(name) or COLLECTORS.get(name)
+    name, named = release.collector.instance_type, collector_type(release, catalog)
     is_ours = settings.aws and not settings.own_collector
     if is_ours and named and not size.fits(name, named, update) and name != size.collector(update):
         message = f"too small for {allowed}: {size.collector(update)} would do, or leave this out"

@@ -14,7 +14,6 @@ from flockyard.spec.machines.zones import AVOIDED_ZONE_IDS, OPT_IN_STATUS
 from flockyard.spec.settings import Layout, NetworkSpec
 from pulumi_flockyard.component import Component, ComponentArgs, Outputs
 
-INTERFACE_ENDPOINTS = ("autoscaling", "ec2", "secretsmanager")
 MOST_ZONES = 4
 
 
@@ -37,6 +36,16 @@ class NetworkArgs(ComponentArgs):
     endpoints: bool = True
     ipv6: bool = False
     """In the `outbound` layout, it saves a VPC of ours the endpoints that are paid for."""
+
+    @property
+    def has_nat(self) -> bool:
+        return NetworkSpec(layout=self.layout).layout == "inbound" and self.vpc_id is None
+
+    @property
+    def paid_endpoints(self) -> tuple[str, ...]:
+        """None are needed where the services are reached over IPv6, or through our NAT gateway."""
+        is_needed = self.endpoints and not (self.ipv6 or self.has_nat)
+        return ("autoscaling", "ec2", "secretsmanager") if is_needed else ()
 
 
 class Network(Component[NetworkArgs]):
@@ -213,8 +222,8 @@ class Network(Component[NetworkArgs]):
             route_table_ids=self._tables,
             **self._owned("s3"),
         )
-        if self.args.ipv6 or (self.layout == "inbound" and self.args.vpc_id is None):
-            return  # It reaches the other services over IPv6, or through our NAT gateway.
+        if not self.args.paid_endpoints:
+            return
         group = aws.ec2.SecurityGroup(
             self._named("endpoints"),
             description="Flockyard endpoints",
@@ -225,7 +234,7 @@ class Network(Component[NetworkArgs]):
             ],
             **self._owned("endpoints"),
         )
-        for service in INTERFACE_ENDPOINTS:
+        for service in self.args.paid_endpoints:
             aws.ec2.VpcEndpoint(
                 self._named(service),
                 vpc_id=self.vpc_id,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from flockyard.spec.capacity import COLLECTORS
+from flockyard.spec.capacity import collector_type
 from flockyard.spec.catalog import Catalog
 from flockyard.spec.checks.budget import budget_findings
 from flockyard.spec.checks.equipment import equipment_findings
@@ -92,11 +92,11 @@ def unknown_type(name: str) -> str | None:
 
 def _collector(release: Release, catalog: Catalog) -> Iterator[Finding]:
     kind = release.collector.instance_type
-    size = catalog.instance_types.get(kind)
-    if not size and kind not in COLLECTORS:
+    size = collector_type(release, catalog)
+    if not size:
         message = unknown_type(kind) or f"{kind} is not in catalog.yaml: {RUN_CATALOG}"
         yield Finding("release", ("collector", "instance_type"), message)
-    elif size and size.arch == "arm64" and release.collector.image == DEFAULT_IMAGES["linux"]:
+    elif size.arch == "arm64" and release.collector.image == DEFAULT_IMAGES["linux"]:
         message = f"the default image cannot boot {kind}: give the collector an arm64 `image`"
         yield Finding("release", ("collector", "instance_type"), message)
 

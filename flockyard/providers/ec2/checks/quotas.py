@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from flockyard.providers.checks import Finding
-from flockyard.spec.capacity import COLLECTORS
+from flockyard.spec.capacity import collector_type
 from flockyard.spec.environment import Environment
 from flockyard.spec.reading.values import Market
 
@@ -52,11 +52,8 @@ def check_quotas(client: "ServiceQuotasClient", environment: Environment) -> Ite
                 widest[quota] = max(widest[quota], cores)
             smallest[quota] = min(smallest.get(quota, group.size.cores), group.size.cores)
         most += widest
-    collector = environment.release.collector.instance_type
-    size, quota = (
-        environment.catalog.instance_types.get(collector) or COLLECTORS.get(collector),
-        _quota_of(collector, "on-demand"),
-    )
+    size = collector_type(environment.release, environment.catalog)
+    quota = _quota_of(environment.release.collector.instance_type, "on-demand")
     if size and quota and not environment.settings.own_collector:
         most[quota] += size.cores
         smallest[quota] = smallest.get(quota, 0) + size.cores
