@@ -10,6 +10,7 @@ from tests.limits.virtual_machine import CORES, VirtualMachine
 pytestmark = [pytest.mark.lab, pytest.mark.slow, pytest.mark.optional]
 
 COMPLETED, HELD = 4, 5
+BLOCK = 4096
 # What a submit machine of HTCondor 25.0 or older gives a job that requests nothing.
 OLD_DEFAULT = "ifthenelse(MemoryUsage =!= undefined, MemoryUsage, (ImageSize + 1023) / 1024)"
 WRITER = "until [ -e /run/enough ]; do head -c 5000 /dev/zero >>work || exit 0; sleep 0.1; done"
@@ -68,6 +69,7 @@ def test_a_job_over_its_memory_is_held_with_the_reason(guest):
 )
 def test_a_job_that_fills_the_disk_is_held_and_its_neighbours_output_is_whole(guest, filling):
     guest.sh("rm -f /run/enough")
+    startd = guest.sh("pidof condor_startd")
     writer = guest.submit(f"{WRITER}; echo whole")
     guest.wait(writer, lambda ad: ad.get("NumJobStarts"))
     ad = guest.wait(guest.submit(filling))
@@ -76,3 +78,17 @@ def test_a_job_that_fills_the_disk_is_held_and_its_neighbours_output_is_whole(gu
     ad = guest.wait(writer)
     assert guest.sh(f"cat /run/jobs/{writer}") == "whole"
     assert ad["NumJobStarts"] == 1 or "fallocate" in filling
+    assert guest.sh("pidof condor_startd") == startd
+
+
+def test_htcondor_outlives_a_disk_that_stays_full(guest):
+    daemons = guest.sh("pidof condor_master condor_startd")
+    size = "stat -c %s /var/log/condor/StartLog"
+    before = int(guest.sh(size))
+    guest.sh("fallocate -l 1T /big 2>/dev/null || true")
+    try:
+        while int(guest.sh(f"systemctl reload condor; sleep 3; {size}")) < before + 2 * BLOCK:
+            assert guest.sh("pidof condor_master condor_startd") == daemons
+    finally:
+        guest.sh("rm /big")
+    assert guest.wait(guest.submit("true"))["JobStatus"] == COMPLETED

@@ -22,4 +22,5 @@ def test_it_names_the_job_that_is_over_and_ends_every_run_only_on_a_full_disk(tm
         "FlockyardOverDiskUsed = 65",
         "short: 2 running",
         "full: 0 running",
+        "the log has room",
     ]

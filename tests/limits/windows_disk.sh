@@ -25,8 +25,9 @@ await 'grep -q OverDiskUsed /tmp/said'
 grep OverDisk /tmp/said
 echo "short: $(running) running"
 
-cat /dev/zero >/execute/filler 2>/dev/null || true
+fallocate -l "$(df -B 1 --output=avail /execute | tail -n 1)" /execute/filler
 await 'grep -q "DiskFull = True" /tmp/said && ! pgrep --runstates S condor_starter >/dev/null'
 echo "full: $(running) running"
+head -c 1M /dev/zero >>/execute/StartLog && echo "the log has room"
 rm /execute/filler
 await 'tail -n 2 /tmp/said | grep -q "DiskFull = False"'

@@ -53,12 +53,27 @@ function Stop-EveryRun {
     }
 }
 
+# A daemon that cannot write its log exits, and then nothing would clear the full disk. This file
+# keeps room for the logs, and gives it up when it is closed.
+function New-Spare {
+    $file = [IO.File]::Create((Join-Path $Execute "flockyard-spare-$PID"), 1, 'DeleteOnClose')
+    $zeros = [byte[]]::new($Full / 2)
+    $file.Write($zeros, 0, $zeros.Length)
+    $file
+}
+
 # PowerShell takes long over a command's first use, which must not be when the disk is full.
 $null = Get-Process -Id $PID | Where-Object { $false } | Stop-Process
-$mark, $named, $told = $Reserve, '', ''
+$mark, $named, $told, $spare = $Reserve, '', '', $null
 while ($true) {
     $free = $Drive.AvailableFreeSpace
-    if ($free -lt $Full) { Stop-EveryRun }
+    if ($free -lt $Full) {
+        if ($spare) { $spare.Dispose() }
+        $spare = $null
+        Stop-EveryRun
+    } elseif ($free -gt $Reserve -and -not $spare) {
+        $spare = New-Spare
+    }
     # On entering the reserve, and each time that the rest has halved.
     if ($free -lt $mark) {
         $worst = Find-Worst ([Math]::Max($free, $Full))

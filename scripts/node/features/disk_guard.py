@@ -1,10 +1,12 @@
-"""disk_guard.py EXECUTE [GIB]: keeps one job from filling the disk under the others.
+"""disk_guard.py EXECUTE GIB LOG...: keeps one job from filling the disk under the others.
 
 When a disk runs short, it pauses the jobs and names to the startd the one that is furthest over its
 request. If the disk was full by then, any job's writes may have failed, and no run may count.
-GIB is what a pilot's jobs may use together, however much is free.
+GIB is what a pilot's jobs may use together, however much is free. On a worker it is `inf`.
+Each LOG is a folder of HTCondor's logs.
 """
 
+import ctypes
 import math
 import os
 import re
@@ -23,6 +25,9 @@ RESERVE = 2048 * MIB  # RESERVED_DISK
 FULL = 16 * MIB
 SECONDS_TO_HOLD = 60
 SECONDS_BETWEEN_SUMS = 10
+LOG_ROOM = MIB
+FALLOC_FL_KEEP_SIZE = 1
+LIBC = ctypes.CDLL(None)
 
 
 class Disk:
@@ -110,6 +115,17 @@ def remove_old_tmps(execute: Path) -> None:
             subprocess.call(["rm", "-rf", tmp])
 
 
+def keep_room_in(log: Path) -> None:
+    """A daemon that cannot write its log exits, and then nothing would clear the full disk."""
+    with suppress(OSError):
+        found = log.lstat()
+        if found.st_blocks * 512 < found.st_size + LOG_ROOM // 2:
+            opened = os.open(log, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            end, room = ctypes.c_int64(found.st_size), ctypes.c_int64(LOG_ROOM)
+            LIBC.fallocate(opened, FALLOC_FL_KEEP_SIZE, end, room)
+            os.close(opened)
+
+
 def files_under(top: Path) -> Iterator[os.stat_result]:
     folders = [str(top)]
     while folders:
@@ -174,15 +190,15 @@ def abandon(job: Job) -> None:
 
 
 class Guard:
-    def __init__(self, execute: Path, allowed: float) -> None:
-        self.execute, self.allowed = execute, allowed
+    def __init__(self, execute: Path, allowed: float, logs: list[Path]) -> None:
+        self.execute, self.allowed, self.logs = execute, allowed, logs
         self.disks = [Disk(execute)]
         # Not every pilot can give each job a /tmp of its own.
         if allowed < math.inf and os.access("/tmp", os.W_OK):
             shared = Disk(Path("/tmp"))
             self.disks += [shared] * (shared.device != self.disks[0].device)
         self.named: Optional[Job] = None
-        self.hold_by = self.next_sum = 0.0
+        self.hold_by = self.next_sum = self.next_room = 0.0
         self.told = ""
         self.ad = {"OverDisk": '""', "OverDiskUsed": "0", "DiskFull": "false"}
 
@@ -201,6 +217,7 @@ class Guard:
             elif self.allowed < math.inf and time.monotonic() > self.next_sum:
                 self.keep_to_allowance()
             is_full = any(free[index] < disk.full for index, disk in enumerate(self.disks))
+            self.keep_room_in_logs()
             self.tell(DiskFull=str(is_full).lower())
             # Each look at a site's large shared disk costs its server a call.
             time.sleep(min(max(min(free) / 2**40, 0.02), 1))
@@ -221,6 +238,12 @@ class Guard:
             send(signal.SIGCONT, [job.starter for job in jobs])
         else:
             resume(jobs)
+
+    def keep_room_in_logs(self) -> None:
+        if time.monotonic() > self.next_room:
+            for log in (each for folder in self.logs for each in folder.glob("*Log*")):
+                keep_room_in(log)
+            self.next_room = time.monotonic() + 1
 
     def keep_to_allowance(self) -> None:
         remove_old_tmps(self.execute)
@@ -261,4 +284,4 @@ class Guard:
 if __name__ == "__main__":
     with suppress(PermissionError):
         os.nice(-20)
-    Guard(Path(sys.argv[1]), int(sys.argv[2]) * 2**30 if sys.argv[2:] else math.inf).watch()
+    Guard(Path(sys.argv[1]), float(sys.argv[2]) * 2**30, [*map(Path, sys.argv[3:])]).watch()
