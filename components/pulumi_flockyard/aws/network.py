@@ -111,7 +111,7 @@ class Network(Component[NetworkArgs]):
         everywhere = {"destination_cidr_block": "0.0.0.0/0"}
         subnets = self._subnets("public", ranges[: spec.zones], gateway_id=gateway.id, **everywhere)
         self.collector_subnet_id, self.collector_zone = subnets[0].id, subnets[0].availability_zone
-        if spec.layout == "inbound":
+        if self.args.has_nat:
             nat = self._nat_gateway(subnets[0], gateway)
             private = ranges[MOST_ZONES:][: spec.zones]
             subnets = self._subnets("private", private, nat_gateway_id=nat.id, **everywhere)
