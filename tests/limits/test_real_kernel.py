@@ -87,8 +87,13 @@ def test_htcondor_outlives_a_disk_that_stays_full(guest):
     before = int(guest.sh(size))
     guest.sh("fallocate -l 1T /big 2>/dev/null || true")
     try:
-        while int(guest.sh(f"systemctl reload condor; sleep 3; {size}")) < before + 2 * BLOCK:
+        for _ in range(100):
+            grown = int(guest.sh(f"systemctl reload condor; sleep 3; {size}")) - before
             assert guest.sh("pidof condor_master condor_startd") == daemons
+            if grown >= 2 * BLOCK:
+                break
+        else:
+            pytest.fail(f"The startd's log grew by only {grown} bytes.")
     finally:
         guest.sh("rm /big")
     assert guest.wait(guest.submit("true"))["JobStatus"] == COMPLETED
