@@ -7,6 +7,7 @@ Each LOG is a folder of HTCondor's logs.
 """
 
 import ctypes
+import itertools
 import math
 import os
 import re
@@ -25,6 +26,7 @@ RESERVE = 2048 * MIB  # RESERVED_DISK
 FULL = 16 * MIB
 SECONDS_TO_HOLD = 60
 SECONDS_BETWEEN_SUMS = 10
+LOOKS_BETWEEN_LOGS = 50
 LOG_ROOM = MIB
 FALLOC_FL_KEEP_SIZE = 1
 LIBC = ctypes.CDLL(None)
@@ -198,7 +200,7 @@ class Guard:
             shared = Disk(Path("/tmp"))
             self.disks += [shared] * (shared.device != self.disks[0].device)
         self.named: Optional[Job] = None
-        self.hold_by = self.next_sum = self.next_room = 0.0
+        self.hold_by = self.next_sum = 0.0
         self.told = ""
         self.ad = {"OverDisk": '""', "OverDiskUsed": "0", "DiskFull": "false"}
 
@@ -207,7 +209,7 @@ class Guard:
 
     def watch(self) -> None:
         resume(self.jobs())  # An earlier guard may have died while they were paused.
-        while True:
+        for look in itertools.count():
             free = [disk.free() for disk in self.disks]
             for index, disk in enumerate(self.disks):
                 if disk.has_run_short(free[index]):
@@ -217,7 +219,9 @@ class Guard:
             elif self.allowed < math.inf and time.monotonic() > self.next_sum:
                 self.keep_to_allowance()
             is_full = any(free[index] < disk.full for index, disk in enumerate(self.disks))
-            self.keep_room_in_logs()
+            if look % LOOKS_BETWEEN_LOGS == 0:
+                for log in (each for folder in self.logs for each in folder.glob("*Log*")):
+                    keep_room_in(log)
             self.tell(DiskFull=str(is_full).lower())
             # Each look at a site's large shared disk costs its server a call.
             time.sleep(min(max(min(free) / 2**40, 0.02), 1))
@@ -238,12 +242,6 @@ class Guard:
             send(signal.SIGCONT, [job.starter for job in jobs])
         else:
             resume(jobs)
-
-    def keep_room_in_logs(self) -> None:
-        if time.monotonic() > self.next_room:
-            for log in (each for folder in self.logs for each in folder.glob("*Log*")):
-                keep_room_in(log)
-            self.next_room = time.monotonic() + 1
 
     def keep_to_allowance(self) -> None:
         remove_old_tmps(self.execute)
