@@ -22,8 +22,8 @@ def test_a_dropped_type_is_retired_and_the_other_workers_are_rolled_with_no_job_
     lab.up()
     assert lab.sh("home", "condor_version") == lab.sh("collector", "condor_version")
     small = lab.submit(lasting=True, request_cpus=2)
+    old = small.wait_until_running()  # While it waits, it could take the next job's machine.
     large = lab.submit(lasting=True, request_cpus=2, request_memory=9000)
-    old = small.wait_until_running()
     large.wait_until_running()
 
     change(lab.environment, release=workers(instance_types=["c7i.large"], attributes={"Step": 2}))

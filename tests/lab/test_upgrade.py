@@ -111,9 +111,8 @@ def test_no_job_restarts_no_machine_is_forgotten_and_the_cost_reads_the_same(new
     released = Release(lab)
     released.deploy()
     running = lab.submit(lasting=True, request_cpus=2)
-    ended = lab.submit("sleep 8", request_cpus=2, request_memory=9000)
-    old = running.wait_until_running()
-    ended.result()
+    old = running.wait_until_running()  # While it waits, it could take the next job's machine.
+    lab.submit("sleep 8", request_cpus=2, request_memory=9000).result()
     deployed = resources(lab)
     assert "flockyard-lab_office-workers-from-203.0.113.0/28" in deployed.values()
     wait_for(lambda: [each["id"] for each in lab.status()["machines"]] == [old])
