@@ -18,6 +18,13 @@ from tests.autoscaler.real_pool import eventually
 CORES, MEMORY_MB = 2, 2048
 PROGRAMS = {"qemu-system-x86_64": "qemu-system-x86", "mke2fs": "e2fsprogs"}
 INIT = '/bin/sh -- -c "tar -xf /files.tar -C /mnt && exec sh /mnt/init.sh"'
+EVIDENCE = """
+set +e
+condor_status
+ps -eo pid,ppid,etime,stat,wchan,args
+tail -n 30 /var/log/condor/*Log* /run/home/log/*Log
+journalctl --no-pager -n 30 -u condor -u home
+"""
 
 
 def kernel() -> Path:
@@ -66,7 +73,11 @@ class VirtualMachine:
         self._read_until(b"ready\n")
         self.sh(before)
         self.sh("env -u CONDOR_CONFIG FLOCKYARD_LAYOUT=inbound /opt/flockyard/worker.sh")
-        eventually(lambda: self.sh("condor_status -af Name 2>/dev/null || true"), 600)
+        try:
+            eventually(lambda: self.sh("condor_status -af Name 2>/dev/null || true"), 600)
+        except AssertionError as error:
+            error.add_note(self.sh(EVIDENCE))  # The guest's logs go with its disk.
+            raise
 
     def stop(self):
         self._qemu.kill()
