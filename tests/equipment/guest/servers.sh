@@ -8,7 +8,10 @@ echo '/srv/nfs 127.0.0.1(rw,no_subtree_check)' >/etc/exports
 printf '[global]\nserver role = standalone\n[apps]\npath = /srv/smb\nwritable = yes\n' >/etc/samba/smb.conf
 useradd reader
 printf 'two words\ntwo words\n' | smbpasswd -s -a reader
-systemctl restart nfs-server.service smbd.service
+systemctl restart smbd.service
+# A restart of the NFS server can leave nfsdcld spinning, which starves an emulated guest.
+systemctl start nfs-server.service
+exportfs -r
 
 # What Secrets Manager would give, as someone saved it on Windows.
 cat >/opt/flockyard/aws.py <<'END'
