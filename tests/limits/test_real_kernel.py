@@ -85,15 +85,15 @@ def test_htcondor_outlives_a_disk_that_stays_full(guest):
     daemons = guest.sh("pidof condor_master condor_startd")
     size = "stat -c %s /var/log/condor/StartLog"
     before = int(guest.sh(size))
+
+    def log_has_grown():
+        grown = int(guest.sh(f"systemctl reload condor; sleep 3; {size}")) - before
+        assert guest.sh("pidof condor_master condor_startd") == daemons
+        return grown >= 2 * BLOCK
+
     guest.sh("fallocate -l 1T /big 2>/dev/null || true")
     try:
-        for _ in range(100):
-            grown = int(guest.sh(f"systemctl reload condor; sleep 3; {size}")) - before
-            assert guest.sh("pidof condor_master condor_startd") == daemons
-            if grown >= 2 * BLOCK:
-                break
-        else:
-            pytest.fail(f"The startd's log grew by only {grown} bytes.")
+        guest.eventually(log_has_grown, 300)
     finally:
         guest.sh("rm /big")
     assert guest.wait(guest.submit("true"))["JobStatus"] == COMPLETED

@@ -73,8 +73,11 @@ class VirtualMachine:
         self._read_until(b"ready\n")
         self.sh(before)
         self.sh("env -u CONDOR_CONFIG FLOCKYARD_LAYOUT=inbound /opt/flockyard/worker.sh")
+        self.eventually(lambda: self.sh("condor_status -af Name 2>/dev/null || true"), 600)
+
+    def eventually(self, condition, seconds):
         try:
-            eventually(lambda: self.sh("condor_status -af Name 2>/dev/null || true"), 600)
+            return eventually(condition, seconds)
         except AssertionError as error:
             error.add_note(self.sh(EVIDENCE))  # The guest's logs go with its disk.
             raise
@@ -111,7 +114,7 @@ class VirtualMachine:
             ad = next(iter(json.loads(text or "[]")), {})
             return (condition(ad) or ad.get("JobStatus") in (4, 5)) and ad
 
-        return eventually(settled, 600)
+        return self.eventually(settled, 600)
 
     def _read_until(self, end):
         text = b""
