@@ -18,6 +18,7 @@ MOUNTS = {
     "/cvmfs/software.example.org": "cvmfs",
 }
 SECRETS = {"reader": "shares/reader"}
+STAND_IN = '#!/bin/sh\necho {} "$*"\n[ "$1" != run ] || exit "$CONTAINER_EXITS"\n'
 
 
 def workers(**spec):
@@ -27,13 +28,13 @@ def workers(**spec):
 def run(folder, script, spec, has=(), **environment):
     """The calls that it made. Its /etc and the folders that it makes are under `folder`."""
     files = worker_features(PoolSpec(name="test"), spec)
-    tools = ["apt-get", "curl", "mount", "systemctl", "usermod", *has]
-    stand_ins = {f"bin/{name}": f'#!/bin/sh\necho {name} "$*"\n' for name in tools}
+    tools = ["apt-get", "condor_config_val", "curl", "mount", "systemctl", "usermod", *has]
+    stand_ins = {f"bin/{name}": STAND_IN.format(name) for name in tools}
     text = files[script].replace("/etc/", "etc/").replace('-p "$place"', '-p ".$place"')
     given = {"etc/os-release": "ID=ubuntu\n", "etc/cvmfs/default.conf": "", script: text}
     write_files(folder, {**files, **stand_ins, **given})
     (folder / "reader").write_bytes(b"username=a\r\npassword=b c\r\n")
-    for name in ("dirname", "mkdir", "tr"):
+    for name in ("dirname", "mkdir", "timeout", "tr", "uname"):
         (folder / "bin" / name).symlink_to(f"/usr/bin/{name}")
     for name in tools:
         (folder / "bin" / name).chmod(0o755)
@@ -70,9 +71,23 @@ def test_an_image_that_is_baked_gets_the_clients_and_no_mount_or_login(tmp_path)
 
 @pytest.mark.parametrize(("has", "installs"), [([], 1), (["docker"], 0)])
 def test_docker_is_installed_where_it_is_missing_and_opened_to_htcondor(tmp_path, has, installs):
-    calls = run(tmp_path, "docker.sh", workers(docker=True), has)
+    calls = run(tmp_path, "docker.sh", workers(docker=True), has, CONTAINER_EXITS="0")
     assert sum(call.endswith("install docker.io") for call in calls) == installs
     assert {"usermod -aG docker condor", "systemctl enable --now docker.service"} < set(calls)
+
+
+@pytest.mark.parametrize(
+    ("code", "baking", "spared"), [("37", "", True), ("125", "", False), ("37", "1", False)]
+)
+def test_htcondor_is_spared_its_hasty_test_of_docker_only_once_this_machine_ran_a_container(
+    tmp_path, code, baking, spared
+):
+    folder = tmp_path / "etc/condor/config.d"
+    folder.mkdir(parents=True)
+    variables = {"CONTAINER_EXITS": code, "FLOCKYARD_BAKING": baking}
+    run(tmp_path, "docker.sh", workers(docker=True), ["docker"], **variables)
+    written = [file.read_text() for file in folder.iterdir()]
+    assert written == (["DOCKER_PERFORM_TEST = false\n"] if spared else [])
 
 
 def test_a_container_gets_shared_data_and_not_the_machines_own_software():
