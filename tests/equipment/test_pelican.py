@@ -99,3 +99,12 @@ def test_the_plugin_and_pelicanfs_try_the_preferred_cache_first(
         assert site.text("uploaded") == f"{federation}/data/made has osdf:///data/in by {near} +\n"
         assert read() == "from near"
     assert read() == "from afar"
+
+
+@pytest.mark.parametrize("root", ["newest"], indirect=True)
+def test_a_plugin_that_is_slow_to_start_on_a_new_machine_is_still_offered(site, worker):
+    write_files(site.folder, {"slow.sh": f"#!/bin/sh\nsleep 25\n{PLUGIN}"})
+    worker.boot("m7i.xlarge", {"FILETRANSFER_PLUGINS": "/tmp/pool/slow.sh"})
+    here = f'FlockyardNode == "{worker.node}"'
+    offered = site.run("condor_status", "-constraint", here, "-af", "HasFileTransferPluginMethods")
+    assert "osdf" in offered
