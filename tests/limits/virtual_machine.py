@@ -76,8 +76,12 @@ class VirtualMachine:
         self.eventually(lambda: self.sh("condor_status -af Name 2>/dev/null || true"), 600)
 
     def eventually(self, condition, seconds):
+        def gently():
+            time.sleep(2)  # An emulated processor has little to spare.
+            return condition()
+
         try:
-            return eventually(condition, seconds)
+            return eventually(gently, seconds)
         except AssertionError as error:
             error.add_note(self.sh(EVIDENCE))  # The guest's logs go with its disk.
             raise
@@ -109,7 +113,6 @@ class VirtualMachine:
         """Its ad, once that meets the condition, or once it has ended or is held."""
 
         def settled():
-            time.sleep(2)  # An emulated processor has little to spare.
             text = self.sh(f"condor_q -json {job} | grep . || condor_history -json {job}")
             ad = next(iter(json.loads(text or "[]")), {})
             return (condition(ad) or ad.get("JobStatus") in (4, 5)) and ad
