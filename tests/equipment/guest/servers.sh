@@ -17,3 +17,11 @@ exportfs -r
 cat >/opt/flockyard/aws.py <<'END'
 print("username=reader\r\npassword=two words\r")
 END
+
+# As on a slow new machine, HTCondor's test container takes longer than HTCondor would wait.
+mv /usr/bin/docker /usr/lib/docker
+install /dev/stdin /usr/bin/docker <<'END'
+#!/bin/sh
+case $* in */exit_37) sleep 21 ;; esac
+exec /usr/lib/docker "$@"
+END
